@@ -10,7 +10,7 @@ from zipfile import is_zipfile
 
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint, ProgressBar
+from pytorch_lightning.callbacks import EarlyStopping, LambdaCallback, ModelCheckpoint, ProgressBar
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
@@ -23,6 +23,7 @@ from compat_lit.run import Run
 from data_prep.catalog import Catalog
 from data_prep.errors import InputError
 from data_prep.hardware import default_device, has_fast_bf16
+from data_prep.memory import ReusedMemory
 
 for name in ("pytorch_lightning", "lightning_fabric", "lightning.pytorch"):
     logging.getLogger(name).setLevel(logging.WARNING)
@@ -85,7 +86,10 @@ def fit(
     if options.get("precision") == "auto":
         device = torch.device("cpu") if options.get("accelerator") == "cpu" else default_device()
         options["precision"] = "bf16-mixed" if has_fast_bf16(device) else "32-true"
-    callbacks: list[pl.Callback] = [StepBar()] if options.get("enable_progress_bar", True) else []
+    memory = ReusedMemory()
+    callbacks: list[pl.Callback] = [LambdaCallback(on_train_batch_end=lambda *_: memory.bound())]
+    if options.get("enable_progress_bar", True):
+        callbacks.append(StepBar())
     if course.patience:
         callbacks.append(
             EarlyStopping("valid/score", patience=course.patience, mode="max", check_on_train_epoch_end=True)
@@ -100,7 +104,8 @@ def fit(
         raise InputError(f"The trainer.* settings do not work: {error}") from None
 
     last = checkpoints / "last.ckpt"  # one that was cut off lacks the end of its zip file
-    trainer.fit(module, data, ckpt_path=last if is_zipfile(last) else None, weights_only=True)
+    with memory:
+        trainer.fit(module, data, ckpt_path=last if is_zipfile(last) else None, weights_only=True)
     if not trainer.is_global_zero:
         return None
     model.load_state_dict(module.best or model.state_dict())

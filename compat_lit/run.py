@@ -23,6 +23,7 @@ from data_prep.catalog import Catalog
 from data_prep.errors import InputError
 from data_prep.files import atomic, file_digest, flush
 from data_prep.hardware import default_device
+from data_prep.memory import make_room_for
 
 FORMAT = 1
 MANIFEST = "run.json"
@@ -74,6 +75,7 @@ class Run:
             if not (state / name).is_file() or file_digest(state / name) != digest:
                 raise _damaged(state / name)
         catalog = Catalog.load(state)
+        make_room_for(len(catalog))
         model = build_module(manifest["settings"]["model"], "model.", catalog.features.shape[1])
         model.load_state_dict(safetensors.torch.load_file(state / "weights.safetensors"))
         model = model.to(default_device()).eval()

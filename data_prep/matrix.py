@@ -1,8 +1,6 @@
 """Feature matrices that are larger than memory should be."""
 
-import ctypes
 import mmap
-import platform
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,8 +8,6 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 BLOCK_BYTES = 16_000_000
-LARGE_ROWS = 200_000
-M_MMAP_THRESHOLD = -3
 
 
 def write_matrix(path: Path, shape: tuple[int, int], dtype: DTypeLike, blocks: Iterable[np.ndarray]) -> None:
@@ -24,12 +20,7 @@ def write_matrix(path: Path, shape: tuple[int, int], dtype: DTypeLike, blocks: I
 
 
 def open_matrix(path: Path) -> np.ndarray:
-    matrix = np.load(path, mmap_mode="r")
-    if len(matrix) >= LARGE_ROWS and platform.libc_ver()[0] == "glibc":
-        # glibc keeps freed tensors but cannot fit new ones in their place, which triples the memory
-        # of a large job. From here on it hands them back. Small jobs are faster without this.
-        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**21)
-    return matrix
+    return np.load(path, mmap_mode="r")
 
 
 def read_blocks(matrix: np.ndarray, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:

@@ -9,6 +9,7 @@ from data_prep.backbones import Backbone
 from data_prep.catalog import Catalog
 from data_prep.errors import unknown
 from data_prep.features import with_features
+from data_prep.memory import make_room_for
 from data_prep.settings import checked, target_of
 from data_prep.supplied_features import with_supplied_features
 from data_prep.tables import column_name
@@ -39,6 +40,7 @@ def _finish(
     variants: tuple[str, ...] = ("original",),
     origin: str | None = None,
 ) -> Catalog:
+    make_room_for(len(catalog))
     match = tuple(map(column_name, match))
     for kind, given, known in (("attribute", match, catalog.attributes), ("variant", variants, VARIANTS)):
         if strangers := [value for value in given if value not in known]:

@@ -15,14 +15,13 @@ from compat_lit.evaluation.protocols import Batch, Protocol
 from compat_lit.evaluation.questions import Asked, QuestionSets
 from compat_lit.graph.context import Context
 from compat_lit.models.calibration import fit_calibration, probabilities
-from compat_lit.models.scorer import Scorer, chunks
+from compat_lit.models.scorer import Scorer, search_categories
 from data_prep.groups import Groups
 from data_prep.outfits import content_keys
 from data_prep.questions import Compat
 
 Contender = Callable[[Context], Scorer]
 Row = dict[str, Any]
-CELLS_AT_ONCE = 2**25
 
 
 @dataclass
@@ -152,18 +151,11 @@ class Examiner:
         barred = barred + barred @ self.training.together if self.catalog.links else barred
         above, level = np.zeros((2, len(answers)), np.int64)
         shown = np.zeros(len(self.catalog), bool)
-        for category in np.unique(categories[answers]):
-            pool = np.flatnonzero(categories == category)
-            asking = np.flatnonzero(categories[answers] == category)
-            for which in (asking[part] for part in chunks(len(asking), CELLS_AT_ONCE // len(pool))):
-                scores = scorer.search(queries.take(which), pool)
-                spots = np.arange(len(which)), np.searchsorted(pool, answers[which])
-                right = scores[spots]
-                scores[barred[which][:, pool].nonzero()] = -np.inf
-                scores[spots] = right
-                above[which], level[which] = metrics.standing(scores, right)
-                best, places = torch.from_numpy(scores).topk(min(metrics.TOP, len(pool)))
-                shown[pool[places[best > -np.inf].numpy()]] = True
+        for which, pool, scores in search_categories(scorer, queries, answers, categories, barred):
+            right = scores[np.arange(len(which)), np.searchsorted(pool, answers[which])]
+            above[which], level[which] = metrics.standing(scores, right)
+            best, places = torch.from_numpy(scores).topk(min(metrics.TOP, len(pool)))
+            shown[pool[places[best > -np.inf].numpy()]] = True
         return above, level, shown
 
     def slices(self, queries: Groups, answers: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,8 +1,9 @@
 """The one aggregation function. DGL's wheels are CPU-only, so it applies a graph's arrays on any device."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,6 +13,8 @@ from torch.nn.functional import embedding_bag
 
 from compat_lit.graph.backend import dgl
 from data_prep.groups import Groups
+
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -26,7 +29,7 @@ class Adjacency:
     sources: Tensor  # (edges,)
     columns: int
     data: dict[str, Tensor] = field(default_factory=dict)  # the graph's edge features, such as "shared"
-    _by_distance: dict[int, tuple["Adjacency", Tensor]] = field(default_factory=dict, repr=False)
+    _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, graph: dgl.DGLGraph) -> "Adjacency":
@@ -41,6 +44,16 @@ class Adjacency:
     def from_groups(cls, groups: Groups, columns: int) -> "Adjacency":
         """One target per group, whose sources are its members."""
         return cls(torch.from_numpy(groups.offsets), torch.from_numpy(groups.members), columns)
+
+    @classmethod
+    def from_edges(
+        cls, targets: Tensor, sources: Tensor, shape: tuple[int, int], **data: Tensor
+    ) -> "Adjacency":
+        """From edges in any order. `shape` is (rows, columns)."""
+        targets, order = targets.sort(stable=True)
+        offsets = torch.searchsorted(targets, torch.arange(shape[0] + 1, device=targets.device))
+        data = {name: values.index_select(0, order) for name, values in data.items()}
+        return cls(offsets, sources.index_select(0, order), shape[1], data)
 
     @property
     def rows(self) -> int:
@@ -66,35 +79,24 @@ class Adjacency:
         data = {name: values.index_select(0, kept) for name, values in self.data.items()}
         return Adjacency(offsets, self.sources.index_select(0, kept), self.columns, data)
 
+    def part(self, rows: slice) -> "Adjacency":
+        """The edges into some consecutive targets, which are numbered from zero."""
+        offsets = self.offsets[rows.start : rows.stop + 1]
+        edges = slice(int(offsets[0]), int(offsets[-1]))
+        data = {name: values[edges] for name, values in self.data.items()}
+        return Adjacency(offsets - edges.start, self.sources[edges], self.columns, data)
+
     def to(self, device: torch.device) -> "Adjacency":
         if self.offsets.device == device:
             return self
         data = {name: values.to(device) for name, values in self.data.items()}
         return Adjacency(self.offsets.to(device), self.sources.to(device), self.columns, data)
 
-    def by_distance(self, depth: int) -> tuple["Adjacency", Tensor]:
-        """Edges and weights for a source matrix with one row per node and per s = 0 … depth.
-
-        A target takes its own row 0, and the mean of row s over the sources within s steps.
-        """
-        if depth not in self._by_distance:
-            own = torch.arange(self.rows, device=self.sources.device)
-            parts = [(own, own * (depth + 1), torch.ones_like(own, dtype=torch.float32))]
-            for s in range(1, depth + 1):
-                near = self if s == depth else self.keep(self.data["distance"] <= s)
-                parts.append(
-                    (
-                        near.targets,
-                        near.sources * (depth + 1) + s,
-                        near.normalised(torch.ones_like(near.sources, dtype=torch.float32)),
-                    )
-                )
-            targets, sources, weights = map(torch.cat, zip(*parts, strict=True))
-            targets, order = targets.sort(stable=True)
-            offsets = torch.searchsorted(targets, torch.arange(self.rows + 1, device=own.device))
-            stacked = Adjacency(offsets, sources[order], self.columns * (depth + 1))
-            self._by_distance[depth] = stacked, weights[order]
-        return self._by_distance[depth]
+    def derived(self, make: Callable[..., T], *arguments: Hashable) -> T:
+        """`make(self, *arguments)`, computed once for all the layers and steps that use these edges."""
+        if (key := (make, *arguments)) not in self._derived:
+            self._derived[key] = make(self, *arguments)
+        return self._derived[key]
 
     def normalised(self, weights: Tensor, slack: float = 1e-30) -> Tensor:
         """Edge weights divided by their target's total (plus `slack`), so that aggregating gives a mean."""

@@ -41,6 +41,8 @@ DIRECT = [CHANCE, STRENGTH, OVERLAP, SHARED, SHARED_TWICE]
 
 SEEN, COMPLETES = 1, 2  # the second is a node that makes the query a known outfit
 
+INDEX = np.uint32  # unsigned, or Numba checks each index for counting from the end
+
 OUTFITS_PER_ITEM = 256
 OUTFITS_PER_LOOKALIKE = 8
 SECOND_STEP_NODES = 2048
@@ -61,8 +63,8 @@ class Graph(NamedTuple):
         # Look-alikes are items, and no copy stands for them.
         alikes = inputs["alikes"] if context.copies is None else np.zeros((context.size, 0), np.int32)
         outfits, nodes = context.outfits, context.memberships
-        walks = outfits.offsets, outfits.members, nodes.offsets, nodes.members
-        return cls(*walks, context.items, inputs["looks"], alikes, inputs["likeness"])
+        walks = outfits.offsets, outfits.members.astype(INDEX), nodes.offsets, nodes.members.astype(INDEX)
+        return cls(*walks, context.items, inputs["looks"], alikes.view(INDEX), inputs["likeness"])
 
 
 class Trail(NamedTuple):
@@ -85,7 +87,7 @@ def _borrowed_trail(size: int) -> Iterator[Trail]:
         trail = None
     if trail is None or len(trail.seen) < size:
         trail = Trail(
-            np.zeros((size, MARKS), np.float32), np.zeros(size, np.uint8), np.empty(size + 1, np.int64)
+            np.zeros((size, MARKS), np.float32), np.zeros(size, np.uint8), np.empty(size + 1, INDEX)
         )
     yield trail
     _clean_trails.append(trail)
@@ -142,10 +144,9 @@ def _find(
         query = np.sort(members[offsets[index] : offsets[index + 1]])  # so that sums ignore the given order
         outfit_count = _reach_outfits(graph, query, outfits)
         node_count = _reach_nodes(graph, query, outfits, outfit_count, nodes)
-        node_count = _take_second_step(graph, query, nodes, node_count)
-        _read(
-            graph, query, candidates[index * len(candidates) // len(clues)], nodes, clues[index], known[index]
-        )
+        offered = candidates[index * len(candidates) // len(clues)]
+        _take_second_step(graph, offered, nodes, node_count)
+        _read(graph, query, offered, nodes, clues[index], known[index])
         _wipe(outfits, outfit_count)
         _wipe(nodes, node_count)
 
@@ -161,7 +162,7 @@ def _reach_outfits(graph: Graph, query: np.ndarray, trail: Trail) -> int:
             taken = min(usage, OUTFITS_PER_ITEM if k < 0 else OUTFITS_PER_LOOKALIKE)
             chance, strength = 1 / taken, usage**0.5 / taken
             for place in range(offsets[node + 1] - taken, offsets[node + 1]):
-                outfit = visited[count] = outfits[place]
+                outfit = visited[INDEX(count)] = outfits[place]
                 count, seen[outfit] = count + (seen[outfit] == 0), SEEN
                 if k < 0:
                     marks[outfit, CHANCE] += chance
@@ -184,8 +185,8 @@ def _reach_nodes(graph: Graph, query: np.ndarray, outfits: Trail, outfit_count: 
         alike_overlap = overlap + stand_ins if stand_ins else stand_ins
         completes = shared == len(query) == offsets[outfit + 1] - offsets[outfit] - 1
         state = COMPLETES if completes else SEEN
-        for place in range(offsets[outfit], offsets[outfit + 1]):
-            node = visited[count] = nodes[place]
+        for place in range(INDEX(offsets[outfit]), INDEX(offsets[outfit + 1])):
+            node = visited[INDEX(count)] = nodes[place]
             count, seen[node] = count + (seen[node] == 0), max(seen[node], state)
             marks[node, CHANCE] += chance
             marks[node, STRENGTH] += strength
@@ -200,10 +201,15 @@ def _reach_nodes(graph: Graph, query: np.ndarray, outfits: Trail, outfit_count: 
 
 
 @compiled
-def _take_second_step(graph: Graph, query: np.ndarray, trail: Trail, count: int) -> int:
-    """Walk on from the query's partners, sharing a fixed number of steps out by their chance."""
-    (marks, seen, visited), offsets, nodes = trail, graph.outfit_offsets, graph.outfit_nodes
-    partners, total = visited[:count], 1e-9
+def _take_second_step(graph: Graph, candidates: np.ndarray, trail: Trail, count: int) -> None:
+    """Walk on from the query's partners, sharing a fixed number of steps out by their chance.
+
+    Its marks are right for the candidates alone, which spares listing and wiping all that it reaches.
+    """
+    marks, offsets, nodes = trail.marks, graph.outfit_offsets, graph.outfit_nodes
+    partners, total = trail.visited[:count], 1e-9
+    for node in candidates:
+        marks[node, TWO_STEPS] = marks[node, TWO_STEP_PATHS] = 0
     for partner in partners:
         total += marks[partner, CHANCE]
     for partner in partners:
@@ -215,12 +221,10 @@ def _take_second_step(graph: Graph, query: np.ndarray, trail: Trail, count: int)
         chance = np.float32(marks[partner, CHANCE] / total / taken)
         for spot in range(end - taken, end):
             outfit = graph.node_outfits[spot]
-            for place in range(offsets[outfit], offsets[outfit + 1]):
-                node = visited[count] = nodes[place]
-                count, seen[node] = count + (seen[node] == 0), max(seen[node], SEEN)
+            for place in range(INDEX(offsets[outfit]), INDEX(offsets[outfit + 1])):
+                node = nodes[place]
                 marks[node, TWO_STEPS] += chance * np.float32(node != partner)
                 marks[node, TWO_STEP_PATHS] += np.float32(node != partner)
-    return count
 
 
 @compiled
@@ -234,16 +238,16 @@ def _read(
 ) -> None:
     marks, offsets, looks, alikes = trail.marks, graph.node_offsets, graph.looks, graph.alikes
     query_looks, query_usage = looks[graph.items[query]], np.log1p(offsets[query + 1] - offsets[query]).mean()
+    inherited = np.zeros(len(INHERITED), np.float32)
     for c, node in enumerate(candidates):
         for mark in range(MARKS):
             clues[c, mark] = SCALES[mark] * marks[node, mark]
         for k in range(alikes.shape[1]):
-            if trail.seen[alikes[node, k]]:
-                for j in range(len(INHERITED)):
-                    inherited = (
-                        graph.likeness[node, k] * SCALES[INHERITED[j]] * marks[alikes[node, k], INHERITED[j]]
-                    )
-                    clues[c, MARKS + j] = max(clues[c, MARKS + j], inherited)
+            alike, likeness = alikes[node, k], graph.likeness[node, k]
+            for j in range(len(INHERITED)):
+                inherited[j] = max(inherited[j], likeness * marks[alike, INHERITED[j]])
+        for j in range(len(INHERITED)):
+            clues[c, MARKS + j], inherited[j] = SCALES[INHERITED[j]] * inherited[j], 0
         best, total, item = np.float32(-1), np.float32(0), graph.items[node]
         for q in range(len(query)):
             cosine = np.float32(0)
@@ -259,5 +263,5 @@ def _read(
 def _wipe(trail: Trail, count: int) -> None:
     for key in trail.visited[:count]:
         trail.seen[key] = 0
-        for mark in range(MARKS):
+        for mark in range(TWO_STEPS):
             trail.marks[key, mark] = 0

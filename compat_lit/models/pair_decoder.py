@@ -53,10 +53,10 @@ class _WeightedDistance(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
         h, omega, pairs, signs = ctx.saved_tensors
-        nodes, order = pairs.flatten().sort(stable=True)
-        offsets = torch.searchsorted(nodes, torch.arange(len(h) + 1, device=h.device))
-        weights = torch.stack([grad, -grad], dim=1).flatten()[order]
-        pull = aggregate(Adjacency(offsets, order // 2, len(pairs)), signs, weights)
+        numbers = torch.arange(len(pairs), device=h.device).repeat_interleave(2)
+        weights = torch.stack([grad, -grad], dim=1).flatten()
+        ends = Adjacency.from_edges(pairs.flatten(), numbers, (len(h), len(pairs)), weight=weights)
+        pull = aggregate(ends, signs, ends.data["weight"])
         return pull * omega.to(h.dtype), (pull * h).sum(0).to(omega.dtype), None
 
 

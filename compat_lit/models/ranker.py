@@ -1,7 +1,6 @@
 """The default model: a graph auto-encoder that is trained as it is used. docs/model.md describes it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from compat_lit.graph.sampling import Neighbourhood
 from compat_lit.models.base import Course, Inputs, Model, Rate
 from compat_lit.models.dropout import dropout_matmul
 from compat_lit.models.ranker_course import RankerCourse, RankerTraining
-from compat_lit.models.ranker_decoder import RankerDecoder, RankerScorer
+from compat_lit.models.ranker_decoder import RankerDecoder, RankerScorer, take_rows
 from compat_lit.models.ranker_inputs import VOCABULARY, Describer
 from compat_lit.models.scorer import Scorer, chunks
 from data_prep.catalog import Catalog
@@ -25,25 +24,23 @@ from data_prep.groups import Groups
 from data_prep.settings import checked
 
 NODES_AT_ONCE = 32_768
+TARGETS_AT_ONCE = 131_072  # more than a sampled step has, since each block's gradient covers all sources
 TAG_DROPOUT = 0.1  # new photos come without attributes
 
 
-@dataclass
-class Relations:
-    """A layer's edges by kind, each with the weights of a mean."""
-
-    partners: tuple[Adjacency, Tensor]
-    alikes: tuple[Adjacency, Tensor]
-
-    @classmethod
-    def of(cls, adjacency: Adjacency) -> "Relations":
-        partners, alikes = (adjacency.keep(adjacency.data[name] > 0) for name in ("shared", "likeness"))
+def by_relation(adjacency: Adjacency) -> list[Adjacency]:
+    """Blocks of edges with a `weight`. Each target becomes three: itself, its partners and its alikes."""
+    blocks = []
+    for rows in chunks(adjacency.rows, TARGETS_AT_ONCE):
+        part = adjacency.part(rows)
+        own, shared = torch.arange(part.rows).to(part.sources), part.data["shared"]
         # The slack lets look-alikes that are not very alike count for little.
-        weights = (
-            partners.normalised(partners.data["shared"]),
-            alikes.normalised(alikes.data["likeness"], 0.2),
-        )
-        return cls((partners, weights[0]), (alikes, weights[1]))
+        shares = part.normalised(shared) + part.normalised(part.data["likeness"], 0.2)
+        targets = torch.cat([3 * own, 3 * part.targets + torch.where(shared > 0, 1, 2)])
+        sources = torch.cat([own + rows.start, part.sources])
+        weights = torch.cat([shares.new_ones(part.rows), shares])
+        blocks.append(Adjacency.from_edges(targets, sources, (3 * part.rows, part.columns), weight=weights))
+    return blocks
 
 
 class RankerLayer(nn.Module):
@@ -54,17 +51,15 @@ class RankerLayer(nn.Module):
         self.norm, self.mix = nn.LayerNorm(width), nn.Linear(3 * width, width)
         self.gates = nn.Parameter(torch.tensor([[1.0], [0.3]]).repeat(1, width))
 
-    def forward(self, h: Tensor, relations: Relations) -> Tensor:
-        z = self.norm(h)
-        partners, alikes = (
-            aggregate(edges, z, weights) for edges, weights in (relations.partners, relations.alikes)
-        )
-        gates, parts = self.gates.to(z.dtype), []
-        for rows in chunks(len(partners), NODES_AT_ONCE):
-            own, means = slice(rows.start, min(rows.stop, len(partners))), (partners[rows], alikes[rows])
-            mixed = gelu(self.mix(torch.cat([z[own], *means], dim=1)))
-            parts.append(h[own] + mixed + gates[0] * means[0] + gates[1] * means[1])
-        return torch.cat(parts)
+    def forward(self, h: Tensor, adjacency: Adjacency) -> Tensor:
+        z, parts = self.norm(h), []
+        for edges in adjacency.derived(by_relation):
+            sums = aggregate(edges, z, edges.data["weight"]).unflatten(0, (-1, 3))
+            (_, partners, alikes), gates = sums.unbind(1), self.gates.to(z.dtype)
+            mixed = gelu(self.mix(sums.flatten(1)))
+            parts.append(mixed.addcmul_(gates[0], partners).addcmul_(gates[1], alikes))
+        update = torch.cat(parts)
+        return update.add_(h[: len(update)])
 
 
 class Ranker(Model):
@@ -108,15 +103,15 @@ class Ranker(Model):
         """The states of the first nodes of `seen`, layer by layer."""
         parts = chunks(len(seen.nodes), NODES_AT_ONCE)
         h = torch.cat([self._start(inputs, context, seen.nodes[part]) for part in parts])
-        relations = {adjacency: Relations.of(adjacency.to(self.device)) for adjacency in set(seen.layers)}
-        for layer, adjacency in zip(self.layers, seen.layers, strict=True):
-            h = layer(h, relations[adjacency])
+        for layer, adjacency in zip(self.layers, seen.on(self.device), strict=True):
+            h = layer(h, adjacency)
         return h
 
     def _start(self, inputs: Inputs, context: Context, nodes: np.ndarray) -> Tensor:
         items, usage = context.items[nodes], self.tensor(context.usage[nodes]).float()
         projection = self.projection * len(self.projection) ** 0.5  # as if the looks had unit variance
-        h = dropout_matmul(self.tensor(inputs["looks"][items]), projection, self.dropout * self.training)
+        looks = take_rows(torch.from_numpy(inputs["looks"]), items).to(self.device)
+        h = dropout_matmul(looks, projection, self.dropout * self.training)
         tags = Groups.from_sizes(np.count_nonzero(own := inputs["tags"][items], axis=1), own[own > 0])
         kept = (
             torch.rand(len(tags.members), device=h.device) >= TAG_DROPOUT

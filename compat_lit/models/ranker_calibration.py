@@ -8,7 +8,7 @@ from compat_lit.graph.context import Context
 from compat_lit.graph.decoys import Decoys
 from compat_lit.models.calibration import fit_calibration
 from compat_lit.models.ranker_decoder import EVIDENCE, LARGEST_CALIBRATED
-from compat_lit.models.scorer import Scorer, chunks
+from compat_lit.models.scorer import Scorer, search_categories
 from data_prep.catalog import Catalog
 
 OUTFITS = 8000
@@ -28,13 +28,9 @@ def cold_offset(scorer: Scorer, catalog: Catalog, context: Context, rng: np.rand
     queries, answers = valid.leave_one_out().take(chosen), valid.members[chosen]
     known = queries.sum(context.usage[queries.members]) > 0
     queries, answers = queries.take(known), answers[known]
-    cold_share = np.zeros(len(answers))
-    for category in np.unique(categories[answers]):
-        pool, asking = np.flatnonzero(categories == category), np.flatnonzero(categories[answers] == category)
-        for which in (asking[part] for part in chunks(len(asking), 2**24 // len(pool))):
-            scores = scorer.search(queries.take(which), pool)
-            scores[queries.take(which).incidence(len(catalog))[:, pool].nonzero()] = -np.inf
-            cold_share[which] = softmax(scores, axis=1) @ cold[pool]
+    cold_share, own = np.zeros(len(answers)), queries.incidence(len(catalog))
+    for which, pool, scores in search_categories(scorer, queries, answers, categories, own):
+        cold_share[which] = softmax(scores, axis=1) @ cold[pool]
 
     def loss(offset: float) -> float:
         prior = offset**2 / 2  # holds it near zero when there is little to go on

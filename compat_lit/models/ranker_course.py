@@ -1,7 +1,9 @@
 """How the ranker is trained: whole outfits are hidden from the context, and their items are predicted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from math import ceil
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -10,7 +12,6 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from compat_lit.graph.backend import dgl
 from compat_lit.graph.context import Context
 from compat_lit.graph.sampling import Neighbourhood
 from compat_lit.models.base import Course, Inputs, Rate
@@ -51,7 +52,13 @@ class RankerTraining:
 class Batch:
     context: Context
     seen: Neighbourhood
+    rows: np.ndarray  # where the examples' nodes are among the encoder's outputs
     examples: Examples
+    clues: np.ndarray
+    known: np.ndarray  # where query and candidate make up a known outfit
+
+
+Setting = Callable[[Examples, np.random.Generator], Batch]  # puts examples into one context
 
 
 class RankerCourse(Course):
@@ -63,7 +70,7 @@ class RankerCourse(Course):
         self.inputs, uses = model.describe(catalog), len(context.outfits.members)
         # Larger data needs fewer passes, so the steps grow with its root.
         self.steps = max(150, round(1.8 * uses**0.5)) if plan.steps == "auto" else plan.steps
-        self.check_every = max(10, self.steps // CHECKS)
+        self.check_every = max(10, ceil(self.steps / CHECKS))
         large = context.together.nnz + self.inputs["alikes"].size > SAMPLE_ABOVE_EDGES
         self.samples = large if plan.sample_neighbours == "auto" else plan.sample_neighbours
         # Building a context takes a pass over the whole graph, so one serves a round of steps.
@@ -71,53 +78,55 @@ class RankerCourse(Course):
         self.round, self.new_season = lru_cache(1)(self._round), lru_cache(1)(self._new_season)
         # A link may be asked about across categories, an outfit's blank is filled within one.
         self.maker = ExampleMaker(context.usage, catalog.codes("category") * (not catalog.links))
-        self.valid = self.maker.make(catalog.split("valid"), VALIDATION_QUERIES, 0, np.random.default_rng(0))
+        valid = self.maker.make(catalog.split("valid"), VALIDATION_QUERIES, 0, np.random.default_rng(0))
+        self.valid = self._setting(context)(valid, np.random.default_rng(0))
         if catalog.links:  # a hidden link is never a known one, so these weights get no training
             model.ranking.get_parameter("correct.0.weight").data[:, DIRECT] = 0
 
-    def _round(self, number: int, rank: int) -> tuple[Groups, Context, dgl.DGLGraph]:
+    def _round(self, number: int, rank: int) -> tuple[Groups, Setting]:
         """The hidden outfits, and a context of the others in which some items pose as new."""
         rng, outfits = np.random.default_rng([self.seed, number, rank, 0]), self.context.outfits
         hidden = rng.permutation(len(outfits)) < max(2, self.plan.hidden * len(outfits))
         known, isolated = outfits.take(~hidden), rng.random(self.context.size) < self.plan.isolated
         context = Context(known.keep(~isolated[known.members]), self.context.size)
-        return outfits.take(hidden), context, self.model.graph(self.inputs, context)
+        return outfits.take(hidden), self._setting(context)
 
-    def _new_season(self) -> tuple[Context, dgl.DGLGraph]:
-        context = Context.empty(self.context.size)
-        return context, self.model.graph(self.inputs, context)
+    def _new_season(self) -> Setting:
+        return self._setting(Context.empty(self.context.size))
+
+    def _setting(self, context: Context) -> Setting:
+        graph, walks = self.model.graph(self.inputs, context), Graph.of(context, self.inputs)
+        fanouts = [self.plan.fanout] * len(self.model.layers)
+        whole = None if self.samples else Neighbourhood.whole(graph, len(fanouts))
+
+        def batch(examples: Examples, rng: np.random.Generator) -> Batch:
+            seen = whole or Neighbourhood.sampled(graph, examples.nodes, fanouts, rng)
+            rows = examples.nodes if whole else np.arange(len(examples.nodes))
+            clues, known = find_clues(walks, examples.queries, examples.candidates)
+            return Batch(context, seen, rows, examples, clues, known)
+
+        return batch
 
     def batch(self, step: int, rank: int, ranks: int) -> Batch:
-        hidden, context, graph = self.round(step // self.steps_per_round, rank)
-        if step // min(self.steps_per_round, MOST_FRESH_STEPS_IN_A_ROW) % self.plan.fresh_every == 1:
-            context, graph = self.new_season()
+        (hidden, setting), plan = self.round(step // self.steps_per_round, rank), self.plan
+        if step // min(self.steps_per_round, MOST_FRESH_STEPS_IN_A_ROW) % plan.fresh_every == 1:
+            setting = self.new_season()
         rng = np.random.default_rng([self.seed, step, rank, 1])
-        return self._batch(
-            context, graph, self.maker.make(hidden, self.plan.batch_size, self.plan.shortened, rng), rng
-        )
-
-    def _batch(
-        self, context: Context, graph: dgl.DGLGraph, examples: Examples, rng: np.random.Generator
-    ) -> Batch:
-        layers = len(self.model.layers)
-        if self.samples:
-            seen = Neighbourhood.sampled(graph, examples.nodes, [self.plan.fanout] * layers, rng)
-        else:
-            seen = Neighbourhood.whole(graph, layers)
-        return Batch(context, seen, examples)
+        if self.samples:  # examples from few outfits share their items, and so have half the neighbours
+            hidden = hidden.take(rng.permutation(len(hidden))[: ceil(plan.batch_size / hidden.sizes.mean())])
+        return setting(self.maker.make(hidden, plan.batch_size, plan.shortened, rng), rng)
 
     def _judge(self, batch: Batch) -> tuple[Judgement, Tensor]:
         """The judgement, and offsets with which a softmax over the candidates stands for their category."""
         model, decoder, examples = self.model, self.model.ranking, batch.examples
-        graph = Graph.of(batch.context, self.inputs)
-        clues, known = find_clues(graph, examples.queries, examples.candidates)
         nodes, states = examples.nodes, model(self.inputs, batch.context, batch.seen)
-        vectors = decoder.roles(take_rows(states, nodes) if len(states) == batch.context.size else states)
+        # Padded to a few sizes, because torch compiles and keeps a matrix product for each new one.
+        vectors = decoder.roles(take_rows(states, np.pad(batch.rows, (0, -len(nodes) % 512))))
         queries = examples.queries.with_members(np.searchsorted(nodes, examples.queries.members))
         candidates = take_rows(decoder.candidates(vectors), np.searchsorted(nodes, examples.candidates))
-        judged = decoder(decoder.pool(vectors, queries), candidates, clues)
+        judged = decoder(decoder.pool(vectors, queries), candidates, batch.clues)
         # A known outfit is never the hidden one, but it is no wrong answer either.
-        barred = examples.barred | known.reshape(examples.barred.shape)
+        barred = examples.barred | batch.known.reshape(examples.barred.shape)
         barred &= ~np.eye(BLOCK, barred.shape[2], dtype=bool)
         return judged, model.tensor(barred) * EXCLUDED - model.tensor(examples.log_draws)
 
@@ -135,10 +144,9 @@ class RankerCourse(Course):
 
     def validate(self) -> float:
         """The mean reciprocal rank of the answer among its sampled candidates."""
-        graph = self.model.graph(self.inputs, self.context)
-        judged, offsets = self._judge(self._batch(self.context, graph, self.valid, np.random.default_rng(0)))
+        judged, offsets = self._judge(self.valid)
         ranks = ((judged.score >= _answers(judged.score)[..., None]) & (offsets > EXCLUDED / 2)).sum(-1)
-        return float((1 / ranks)[self.model.tensor(self.valid.real)].mean())
+        return float((1 / ranks)[self.model.tensor(self.valid.examples.real)].mean())
 
     def optimiser(self, steps: int) -> Any:
         lr, quick = self.plan.lr, set(self.model.ranking.correct.parameters())

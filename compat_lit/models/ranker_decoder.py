@@ -76,9 +76,11 @@ class RankerDecoder(nn.Module):
 
     def forward(self, pooled: Tensor, candidates: Tensor, clues: np.ndarray) -> Judgement:
         cosines = self.cosines(pooled, candidates)
-        seen = torch.from_numpy(clues).to(cosines.device).view(*cosines.shape, CLUES).add_(1).log_()
+        seen = torch.from_numpy(clues).to(cosines.device).view(*cosines.shape, CLUES).add(1).log_()
         seen, rough = seen if self.uses_clues else seen.zero_(), cosines * self.log_scale.exp()
-        corrections = self.correct(torch.cat([seen, 4 * cosines[..., None]], dim=-1)).float()
+        # As a matrix, because an in-place ReLU on a reshaped product makes autograd copy it.
+        pairs = torch.cat([seen, 4 * cosines[..., None]], dim=-1).flatten(end_dim=-2)
+        corrections = self.correct(pairs).float().view(*cosines.shape, 2)
         if not self.training:
             # Training cannot show how much less the learned cosine is worth on a range that it has never
             # seen. A query of only new items therefore leans on plain resemblance as well.

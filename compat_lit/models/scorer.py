@@ -1,10 +1,14 @@
 """The one scoring interface. Evaluation, Stylist, the command line and the server all call it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
+import scipy.sparse as sp
 
 from data_prep.groups import Groups
+
+CELLS_AT_ONCE = 2**25
 
 
 class Scorer(ABC):
@@ -36,6 +40,23 @@ class Scorer(ABC):
         """What a calibration may use to tell real outfits from others, as (outfits, clues)."""
         scores = self.outfits(outfits)
         return np.stack([scores, scores > 0], axis=1)
+
+
+def search_categories(
+    scorer: Scorer, queries: Groups, answers: np.ndarray, categories: np.ndarray, barred: sp.csr_array
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Some of the queries at a time: their numbers, the items of their answers' category, and the scores.
+
+    What the queries × items matrix `barred` marks scores minus infinity, unless it is the answer.
+    """
+    for category in np.unique(categories[answers]):
+        pool, asking = np.flatnonzero(categories == category), np.flatnonzero(categories[answers] == category)
+        for which in (asking[part] for part in chunks(len(asking), CELLS_AT_ONCE // len(pool))):
+            scores = scorer.search(queries.take(which), pool)
+            rows, places = barred[which][:, pool].nonzero()
+            wrong = pool[places] != answers[which[rows]]
+            scores[rows[wrong], places[wrong]] = -np.inf
+            yield which, pool, scores
 
 
 def chunks(total: int, size: int) -> list[slice]:

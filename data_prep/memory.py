@@ -1,0 +1,57 @@
+"""What glibc does with freed tensors. With another C library, nothing here has any effect.
+
+Memory that is handed back costs page faults when it is needed again: up to half of a training step.
+Memory that is kept piles up, because glibc often cannot fit an aligned block where an equal one was.
+"""
+
+import ctypes
+import mmap
+import platform
+from pathlib import Path
+
+LARGE_CATALOGUE = 200_000
+MOST_KEPT_BYTES = 4e9
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4  # from malloc.h
+
+_glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_largest_kept = 2**25  # where glibc's own threshold ends up
+
+
+def make_room_for(items: int) -> None:
+    """For a large catalogue, hand all but small blocks back from now on. That halves the peak."""
+    global _largest_kept
+    if items >= LARGE_CATALOGUE:
+        _largest_kept = 2**21
+        _hand_back()
+
+
+class ReusedMemory:
+    """Within `with`, freed blocks of any size are kept for the next step of a loop."""
+
+    def __enter__(self) -> "ReusedMemory":
+        if _glibc:
+            self.limit = _private_bytes() + MOST_KEPT_BYTES
+            _glibc.mallopt(M_MMAP_MAX, 0)
+            _glibc.mallopt(M_TRIM_THRESHOLD, -1)
+        return self
+
+    def bound(self) -> None:
+        """Call this after each step, so that the blocks cannot pile up."""
+        if _glibc and _private_bytes() > self.limit:
+            _glibc.malloc_trim(0)
+
+    def __exit__(self, *error: object) -> None:
+        _hand_back()
+
+
+def _hand_back() -> None:
+    if _glibc:
+        _glibc.mallopt(M_MMAP_MAX, 65_536)
+        _glibc.mallopt(M_MMAP_THRESHOLD, _largest_kept)
+        _glibc.mallopt(M_TRIM_THRESHOLD, 2 * _largest_kept)
+        _glibc.malloc_trim(0)
+
+
+def _private_bytes() -> int:
+    _, resident, of_files = map(int, Path("/proc/self/statm").read_text().split()[:3])
+    return (resident - of_files) * mmap.PAGESIZE
