@@ -19,6 +19,7 @@ def step(work: Path) -> Iterator[Side]:
     folder, _ = apart("workloads.polyvore", work)
     yield "ours", *apart("paper_model.our_step", folder)
     yield "PyG, bf16", *apart("paper_model.pyg_step", folder, True)
+    yield "PyG, bf16, reusing memory as we do", *apart("paper_model.pyg_step", folder, True, True)
     yield "PyG, fp32", *apart("paper_model.pyg_step", folder, False)
 
 
@@ -32,6 +33,7 @@ def ranker(work: Path) -> Iterator[Side]:
     folder, _ = apart("workloads.mango", work)
     yield f"ours, on {folder.name}", *apart("paper_model.ranker_training", folder, work)
     yield "500 PyG steps, bf16", *apart("paper_model.pyg_500_steps", folder, True)
+    yield "the same, reusing memory as we do", *apart("paper_model.pyg_500_steps", folder, True, True)
     yield "500 PyG steps, fp32", *apart("paper_model.pyg_500_steps", folder, False)
 
 
@@ -52,6 +54,8 @@ def _serving(folder: Path, run: Path) -> Iterator[Side]:
     yield "ALS", *apart("serving.als", run, False)
     yield "ALS, within the category", *apart("serving.als", run, True)
     yield "ours, over HTTP", apart("serving.http", run)[0], float("nan")
+    yield "ours, with a new item", *apart("serving.with_extras", run, False)
+    yield "ours, with an own outfit", *apart("serving.with_extras", run, True)
 
 
 def serving(work: Path) -> Iterator[Side]:
@@ -73,15 +77,16 @@ def startup(work: Path) -> Iterator[Side]:
 
 
 def scale(work: Path) -> Iterator[Side]:
-    """Not run by default: it needs 25 GB of disk."""
+    """Not run by default: it takes over an hour, and needs 30 GB of disk."""
     for items in (100_000, 1_000_000):
         folder, _ = apart("workloads.shop", work, items, items * 5 // 8, items // 50_000)
         yield f"{items:,}: prepare", *apart("scale.prepare", folder)
-        yield (
-            f"{items:,}: train 10 steps, evaluate",
-            *apart("scale.train", folder, run := work / f"run-{items}", "trainer.max_steps=10"),
-        )
+        yield f"{items:,}: train and evaluate", *apart("scale.train", folder, run := work / f"run-{items}")
         yield f"{items:,}: complete", *apart("serving.python", run)
+        yield f"{items:,}: with a new item", *apart("serving.with_extras", run, False)
+        yield f"{items:,}: with an own outfit", *apart("serving.with_extras", run, True)
+        sampled = "model=paper", "model.training.batch_size=1024"
+        yield f"{items:,}: a sampled step of model=paper", *apart("scale.step_seconds", folder, 6, *sampled)
 
 
 DEFAULT = [step, questions, ranker, photos, amazon, serving, serving_10x, startup]
@@ -95,14 +100,11 @@ def main(names: list[str]) -> None:
     with TemporaryDirectory() as work:
         os.environ["COMPAT_LIT_CACHE"] = str(Path(work, "cache"))
         for benchmark in [known[name] for name in names] or DEFAULT:
-            rows = [
-                {
-                    "side": side,
-                    **(figures if isinstance(figures, dict) else {"seconds": figures}),
-                    "peak_gb": peak,
-                }
-                for side, figures, peak in benchmark(Path(work))
-            ]
+            rows = []
+            for side, figures, peak in benchmark(Path(work)):
+                figures = figures if isinstance(figures, dict) else {"seconds": figures}
+                rows.append({"side": side, **figures, "peak_gb": peak})
+                print(f"{side}: {figures['seconds']:.4g} s, {peak:.3g} GB", file=sys.stderr)
             table = pd.DataFrame(rows)
             table.insert(2, "times_first", table["seconds"] / table["seconds"][0])
             table.to_csv(RESULTS / f"{benchmark.__name__}.csv", index=False)

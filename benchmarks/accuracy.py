@@ -61,7 +61,7 @@ def train_and_test(catalog: Catalog, study: str, overrides: list[str]) -> None:
     print(f"{catalog.summary()}\n{np.mean(usage <= 1):.0%} of the items are in one training outfit or none.")
     with TemporaryDirectory() as checkpoints:
         run = fit(catalog, config, Path(checkpoints))
-    print(short_table(Exam(split=split).sit(run, catalog)).to_string())
+    print(short_table(Exam(split=split).sit(run, catalog).results).to_string())
 
 
 def probe(run: Run) -> None:

@@ -1,6 +1,7 @@
 """The paper's model: a training step beside PyTorch Geometric, and batched questions beside one at a time."""
 
 import time
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -8,9 +9,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from benchmarks.scale import step_seconds
 from benchmarks.timing import typical_seconds
 from benchmarks.workloads import as_overrides, catalog_of, settings
-from compat_lit.datamodule import CompatDataModule
 from compat_lit.evaluation.protocols import Paper
 from compat_lit.evaluation.questions import QuestionSets
 from compat_lit.evaluation.tasks import Examiner
@@ -19,32 +20,22 @@ from compat_lit.graph.context import Context
 from compat_lit.models.base import build_module
 from compat_lit.models.paper_course import EdgeTask
 from data_prep.groups import Groups
-from data_prep.hardware import default_device, has_fast_bf16
+from data_prep.hardware import default_device
 from data_prep.matrix import read_blocks, read_rows
+from data_prep.memory import ReusedMemory
 
 DEVICE = default_device()
 
 
 def our_step(folder: Path) -> float:
-    catalog = catalog_of(folder)
-    model = build_module(settings("model=paper")["model"], "model.", catalog.features.shape[1])
-    course = CompatDataModule(catalog, model, 0).course
-    model.to(DEVICE)
-    optimiser = course.optimiser(course.steps)
-
-    def step(number: int) -> None:
-        optimiser.zero_grad()
-        with torch.autocast(DEVICE.type, torch.bfloat16, has_fast_bf16(DEVICE)):
-            loss = course.loss(course.batch(number, 0, 1))
-        loss.backward()
-        optimiser.step()
-        torch.get_device_module(DEVICE).synchronize()
-
-    return typical_seconds(step, 5)
+    return step_seconds(folder, 8, "model=paper")
 
 
-def pyg_step(folder: Path, bf16: bool, repeats: int = 2) -> float:
-    """The same model from SAGEConv with self-loops. It is spared the dropping of nodes and edges."""
+def pyg_step(folder: Path, bf16: bool, reuse: bool = False, repeats: int = 3) -> float:
+    """The same model from SAGEConv with self-loops. It is spared the dropping of nodes and edges.
+
+    With `reuse`, it gets our way of keeping freed memory too.
+    """
     from torch_geometric.nn import SAGEConv
     from torch_geometric.utils import add_self_loops, to_undirected
 
@@ -74,11 +65,12 @@ def pyg_step(folder: Path, bf16: bool, repeats: int = 2) -> float:
         optimiser.step()
         torch.get_device_module(DEVICE).synchronize()
 
-    return typical_seconds(step, repeats)
+    with ReusedMemory() if reuse else nullcontext():
+        return typical_seconds(step, repeats)
 
 
-def pyg_500_steps(folder: Path, bf16: bool) -> float:
-    return 500 * pyg_step(folder, bf16, repeats=10)
+def pyg_500_steps(folder: Path, bf16: bool, reuse: bool = False) -> float:
+    return 500 * pyg_step(folder, bf16, reuse, repeats=20)
 
 
 def ranker_training(folder: Path, work: Path) -> float:

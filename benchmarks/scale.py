@@ -1,14 +1,17 @@
 """Whole commands on a catalogue folder."""
 
+import json
 import runpy
 import sys
 import time
 from contextlib import redirect_stdout
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 
-from benchmarks.workloads import as_overrides, catalog_of
+from benchmarks.workloads import as_overrides, catalog_of, settings
 
 
 def prepare(folder: Path) -> dict[str, float]:
@@ -19,9 +22,24 @@ def prepare(folder: Path) -> dict[str, float]:
     return {"seconds": seconds, "edges": neighbours.clip(min=0).sum() / 2, "largest_hub": neighbours.max()}
 
 
+def step_seconds(folder: Path, steps: int, *overrides: str) -> float:
+    """The median step of a real training, with the making of its batch."""
+    from pytorch_lightning.profilers import SimpleProfiler
+
+    from compat_lit.fitting import fit
+
+    config = settings(*as_overrides(folder), f"trainer.max_steps={steps}", *overrides)
+    config["trainer"] |= {"profiler": (profiler := SimpleProfiler()), "enable_progress_bar": False}
+    with TemporaryDirectory() as checkpoints:
+        fit(catalog_of(folder), config, Path(checkpoints))
+    parts = "[_TrainingEpochLoop].train_dataloader_next", "run_training_batch"
+    return float(np.median(np.sum([profiler.recorded_durations[part] for part in parts], axis=0)[1:]))
+
+
 def train(folder: Path, run: Path, *overrides: str) -> dict[str, float]:
     sys.argv, start = ["train", *as_overrides(folder), f"out={run}", *overrides], time.perf_counter()
     with redirect_stdout(sys.stderr):
         runpy.run_module("compat_lit.train", run_name="__main__")
     fitb = pd.read_csv(run / "results.csv").query("task == 'fitb' and slice == 'all'")
-    return {"seconds": time.perf_counter() - start, "fitb": fitb["value"].iloc[0]}
+    steps = json.loads((run / "run.json").read_bytes())["history"][-1]["step"]
+    return {"seconds": time.perf_counter() - start, "steps": steps, "fitb": fitb["value"].iloc[0]}

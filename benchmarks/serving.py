@@ -47,6 +47,20 @@ def python(run: Path) -> dict[str, float]:
     return _latencies(lambda request: stylist.complete(**request), requests, started)
 
 
+def with_extras(run: Path, own_outfit: bool) -> dict[str, float]:
+    """Calls that bring a new item's features or, at far more cost, an outfit as context."""
+    from compat_lit import Stylist
+
+    stylist = Stylist.load(run)
+    features, requests = stylist.catalog.features, _requests(stylist.catalog)[: 3 if own_outfit else 100]
+    for number, request in enumerate(requests):
+        if own_outfit:
+            request["context"] = [requests[number - 1]["outfit"]]
+        else:
+            request["outfit"][0] = np.float32(features[number])
+    return _latencies(lambda request: stylist.complete(**request), requests)
+
+
 def http(run: Path) -> dict[str, float]:
     requests, started = _requests(_catalog(run)), time.perf_counter()
     words = [sys.executable, "-m", "compat_lit.serve", f"run={run}", "port=0"]

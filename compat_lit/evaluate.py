@@ -36,7 +36,7 @@ def main(
     out = out or run / "evaluations" / slug(f"{catalog.name}-{exam}")
     out.mkdir(parents=True, exist_ok=True)
     with tracked(logger, trained.settings, catalog.name, exam, out, sweep) as tracker:
-        publish(trained, catalog, exam.sit(trained, catalog), out, tracker)
+        publish(trained, [exam.sit(trained, catalog)], out, tracker)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-import pandas as pd
 from filelock import FileLock
 from pytorch_lightning.loggers import WandbLogger
 from pytorch_lightning.utilities import rank_zero_only
@@ -62,10 +61,8 @@ class Job:
             checkpoints.mkdir(parents=True, exist_ok=True)
             with tracked(self.logger, self.settings, catalog.name, self.exam, folder, self.sweep) as tracker:
                 run = self._trained_before(folder) or self._fit(catalog, checkpoints, tracker)
-                results = pd.concat(
-                    [self.exam.sit(run, data) for data in (catalog, *targets)], ignore_index=True
-                )
-                run.save(folder, lambda: publish(run, catalog, results, folder, tracker))
+                sittings = [self.exam.sit(run, data) for data in (catalog, *targets)]
+                run.save(folder, lambda: publish(run, sittings, folder, tracker))
             shutil.rmtree(folder / UNFINISHED)
         if not self.sweep:
             anchor = catalog.ids[catalog.split("test")[0][0]]

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.workloads import settings
+from compat_lit.graph.adjacency import Adjacency
 from compat_lit.graph.context import Context
-from compat_lit.models import clues, dropout, lookalikes
+from compat_lit.models import clues, dropout, lookalikes, ranker
+from compat_lit.models.base import build_module
 from compat_lit.models.pair_decoder import PairDecoder
 from data_prep.groups import Groups
 from tests.support import random_groups
@@ -63,6 +66,37 @@ def test_lookalikes_of_a_large_kind_are_mostly_found(monkeypatch):
     assert 0.85 < np.mean(lookalikes.lookalikes(looks, kinds, 1)[0] == exact) < 1
 
 
+@pytest.mark.parametrize("targets_at_once", [7, 100])
+def test_a_ranker_layer_equals_its_formula(monkeypatch, targets_at_once):
+    monkeypatch.setattr(ranker, "TARGETS_AT_ONCE", targets_at_once)
+    rng, size = np.random.default_rng(0), 30
+    context = Context(random_groups(rng, 9, size, most=4), size)
+    alikes, likeness = lookalikes.lookalikes(unit_rows(rng, size, 4), np.zeros(size), 3)
+    model = build_module(settings("model.width=6")["model"], "model.", 4)
+    graph, layer = model.graph({"alikes": alikes, "likeness": likeness}, context), model.layers[0]
+    h = torch.randn(size, 6, requires_grad=True)
+
+    partners, similar = (
+        context.together.toarray() / np.maximum(context.usage, 1) ** 0.5,
+        np.zeros((size, size)),
+    )
+    np.put_along_axis(similar, alikes, likeness, axis=1)
+    z = layer.norm(h)
+    means = [
+        torch.tensor(weights / (weights.sum(1, keepdims=True) + slack)).float() @ z
+        for weights, slack in ((partners, 1e-9), (similar, 0.2))
+    ]
+    mixed = torch.nn.functional.gelu(layer.mix(torch.cat([z, *means], dim=1)))
+    expected, found = (
+        h + mixed + layer.gates[0] * means[0] + layer.gates[1] * means[1],
+        layer(h, Adjacency.of(graph)),
+    )
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(out.sin().sum(), [h, layer.gates]) for out in (found, expected))
+    )
+
+
 def test_clues_equal_their_definitions():
     rng, size = np.random.default_rng(0), 40
     outfits, looks = random_groups(rng, 25, size, most=4), unit_rows(rng, size, 4)
@@ -93,6 +127,9 @@ def test_clues_equal_their_definitions():
             )
         inherited = found[index, :, clues.MARKS] / clues.SCALES[clues.CHANCE]
         np.testing.assert_allclose(inherited, (likeness * chance[alikes]).max(1), atol=1e-5)
+        cosines = looks[query] @ looks.T
+        for clue, cosine in ((clues.BEST_LOOK, cosines.max(0)), (clues.MEAN_LOOK, cosines.mean(0))):
+            np.testing.assert_allclose(found[index, :, clue], (1.1 + cosine) ** 4 - 1, atol=1e-4)
         completed = [{*query, x} in map(set, outfits) for x in np.flatnonzero(others)]
         assert known[index, others].tolist() == completed
     assert known[-1, outfits[0][0]]

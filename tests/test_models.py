@@ -86,6 +86,19 @@ def test_a_new_item_scores_the_same_as_a_guest_and_once_added(stylist, run, shop
     np.testing.assert_allclose(as_guest["score"], added["score"], atol=1e-4)
 
 
+@pytest.mark.parametrize("context", [True, False])
+def test_several_guests_score_as_if_added(shop_run, context):
+    stylist, rng = Stylist.load(shop_run), np.random.default_rng(0)
+    vectors = np.float32(stylist.catalog.features[[23, 23, 24, 70]])
+    vectors += 0.01 * rng.standard_normal(vectors.shape, np.float32)  # the first two are look-alikes
+    added = Stylist.load(shop_run).add([{"item_id": f"n{n}", "features": v} for n, v in enumerate(vectors)])
+    np.testing.assert_allclose(
+        stylist.rank([vectors[0], "red-0-3"], [*vectors[1:], "blue-2-3"], context)["score"],
+        added.rank(["n0", "red-0-3"], ["n1", "n2", "n3", "blue-2-3"], context)["score"],
+        atol=1e-4,
+    )
+
+
 def test_shared_and_separate_candidates_agree(run):
     loaded, rng = Run.load(run), np.random.default_rng(0)
     context, queries = Context(loaded.catalog.groups, len(loaded.catalog)), random_groups(rng, 7, 100)

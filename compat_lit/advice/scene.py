@@ -15,6 +15,7 @@ from sklearn.preprocessing import normalize
 
 from compat_lit.graph.context import Context
 from compat_lit.models.base import Inputs
+from compat_lit.models.rows import Stacked
 from compat_lit.models.scorer import Scorer
 from compat_lit.run import Run
 from data_prep.backbones import Backbone
@@ -111,16 +112,17 @@ class Stage:
         if not (arrivals or own):
             return Scene(self.catalog, scorer, context, asked)
 
-        guests, inputs = None, self.run.inputs
-        if arrivals:
-            guests = self.guests([item for _, item in arrivals.values()])
-            inputs = joined(inputs, self.model.describe(guests, inputs))
-        context = Context(Groups.join(context.outfits, Groups.from_lists(own)), context.size + len(arrivals))
+        guests = self.guests([item for _, item in arrivals.values()]) if arrivals else None
+        known, count = self.run.inputs, len(arrivals)
+        new = self.model.describe(guests, known) if guests else {}
         if own:
-            vectors = self.model.encode(inputs, context)
+            context = Context(Groups.join(context.outfits, Groups.from_lists(own)), context.size + count)
+            scorer = self.model.scorer(joined(known, new) if new else known, context)
         else:
-            vectors = torch.cat([vectors, self.model.encode_newcomers(inputs, context, len(arrivals))])
-        return Scene(self.catalog, self.model.decoder(inputs, context, vectors), context, asked, guests)
+            context, inputs = context.grown(count), {name: Stacked(known[name], new[name]) for name in known}
+            newcomers = self.model.encode_newcomers(inputs, context, count)
+            scorer = self.model.decoder(inputs, context, Stacked(vectors, newcomers))
+        return Scene(self.catalog, scorer, context, asked, guests)
 
     def guests(self, items: Sequence[Item]) -> Catalog:
         """Photos and vectors that are here for one call. One without a name goes by its number."""

@@ -10,7 +10,9 @@ import pandas as pd
 
 from compat_lit.advice.export import read_suggestions
 from compat_lit.evaluation.options import K
-from compat_lit.evaluation.protocols import PROTOCOLS, Protocol
+from compat_lit.evaluation.protocols import PROTOCOLS, Heldout, Protocol
+from compat_lit.evaluation.report import Sample
+from compat_lit.evaluation.samples import sample_questions
 from compat_lit.evaluation.tasks import Contender, Examiner
 from compat_lit.models.baselines import baselines, from_suggestions
 from compat_lit.run import Run
@@ -19,6 +21,13 @@ from data_prep.errors import InputError
 
 CURVE_KS = (0, 1, 3, 10)
 CURVE_QUESTIONS = 1000
+
+
+@dataclass(frozen=True)
+class Sitting:
+    catalog: Catalog
+    results: pd.DataFrame  # the rows of details.csv; those with a `detail` are left out of results.csv
+    samples: list[Sample]
 
 
 @dataclass(frozen=True)
@@ -46,17 +55,17 @@ class Exam:
             plan.append((protocol, usable or protocol.default_ks()))
         return plan
 
-    def sit(self, run: Run, catalog: Catalog) -> pd.DataFrame:
-        """The rows of details.csv. Those with a `detail` are left out of results.csv."""
-        contenders = {run.settings["model"]["name"]: contender(run, catalog)}
+    def sit(self, run: Run, catalog: Catalog) -> Sitting:
+        model = run.settings["model"]["name"]
+        contenders = {model: contender(run, catalog)}
         contenders |= {name: partial(baseline, catalog) for name, baseline in baselines(catalog).items()}
         if self.baseline:
             contenders[self.baseline.name] = partial(
                 from_suggestions, read_suggestions(self.baseline, catalog)
             )
-        parts = []
+        parts, heldout = [], Examiner(Heldout(catalog, self.split), contenders)
         for protocol, ks in self.plan(catalog):
-            examiner = Examiner(protocol, contenders)
+            examiner = heldout if isinstance(protocol, Heldout) else Examiner(protocol, contenders)
             parts.append(examiner.results(ks))
             if ks == ["all"] and len(self.protocols) == 1:
                 parts.append(
@@ -65,13 +74,14 @@ class Exam:
         shared = {name: run.settings[name] for name in ("label", "seed")}
         results = pd.concat(parts, ignore_index=True)
         results["detail"] = results.reindex(columns=["detail"])["detail"].astype("str").fillna("")
-        return results.assign(
+        results = results.assign(
             **shared,
             trained_on=run.catalog.name,
             dataset=catalog.name,
             origin=catalog.origin,
             split=self.split,
         )
+        return Sitting(catalog, results, sample_questions(heldout, model))
 
 
 def contender(run: Run, catalog: Catalog) -> Contender:

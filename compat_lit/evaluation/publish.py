@@ -1,36 +1,30 @@
 """Send a run's results to the terminal, to its files and to W&B."""
 
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import yaml
 from pytorch_lightning.loggers import WandbLogger
 
 from compat_lit.evaluation import figures, tables
-from compat_lit.evaluation.exam import contender
-from compat_lit.evaluation.protocols import Heldout
-from compat_lit.evaluation.questions import QuestionSets
-from compat_lit.evaluation.report import PROTOCOL_NOTES, Sample, Section, Tile, write_report
-from compat_lit.evaluation.tasks import choice_scores
+from compat_lit.evaluation.exam import Sitting
+from compat_lit.evaluation.report import PROTOCOL_NOTES, Section, write_report
 from compat_lit.run import Run
 from compat_lit.tracking import log_results
-from data_prep.catalog import Catalog
 from data_prep.errors import InputError
-from data_prep.photos import thumbnail
 from data_prep.tables import write_table
 
-SAMPLES = 6
 GLOSSARY = (
     "Brackets hold 95% intervals, bootstrapped by outfit. Cold: the answer is in no training outfit. "
     "Novel: it shares none with any item of the question."
 )
 
 
-def publish(
-    run: Run, catalog: Catalog, results: pd.DataFrame, folder: Path, tracker: WandbLogger | None
-) -> None:
+def publish(run: Run, sittings: Sequence[Sitting], folder: Path, tracker: WandbLogger | None) -> None:
+    """The first of the `sittings` names the report, and gives its sample questions."""
+    catalog, samples = sittings[0].catalog, sittings[0].samples
+    results = pd.concat([sitting.results for sitting in sittings], ignore_index=True)
     if results.empty:
         raise InputError(
             f"No question could be made from {catalog.name}: its categories are too small. Add items."
@@ -46,7 +40,7 @@ def publish(
         sections.append(
             Section(title, f"{note} {GLOSSARY}{sampled}", [("", short)], figures.against_k(rows), folded)
         )
-    if samples := sample_questions(run, catalog, results["split"].iloc[0]):
+    if samples:
         text = "The choices follow the model's scores, with all training context. The right one is framed."
         sections.append(Section("Sample questions", text, samples=samples))
     sections.append(Section("Training", plot=figures.learning_curves(run.history)))
@@ -68,25 +62,3 @@ def publish(
     if tracker:
         log_results(tracker, headline, sections)
     print(f"\nResults: {folder / 'results.csv'}\nReport:  {folder / 'report.html'}")
-
-
-def sample_questions(run: Run, catalog: Catalog, split: str) -> list[Sample]:
-    questions = QuestionSets(catalog, split, matched=True).fitb("original").questions
-    if not len(questions := questions.take(np.random.default_rng(0).permutation(len(questions))[:SAMPLES])):
-        return []
-    scores = choice_scores(
-        contender(run, catalog)(Heldout(catalog).training), questions.outfits, questions.choices
-    )
-
-    def tile(row: int, score: float | None = None, right: bool = False) -> Tile:
-        with suppress(InputError, IndexError):  # a run outlives its photos
-            return Tile(catalog.ids[row], thumbnail(catalog.photos(row)[0], 200), score, right)
-        return Tile(catalog.ids[row], None, score, right)
-
-    return [
-        Sample(
-            [tile(row) for row in outfit],
-            [tile(choices[c], row[c], c == 0) for c in np.argsort(-row)[: len(choices)]],
-        )
-        for outfit, choices, row in zip(questions.outfits, questions.choices, scores, strict=True)
-    ]

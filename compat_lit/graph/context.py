@@ -27,6 +27,17 @@ class Context:
     def empty(cls, size: int) -> "Context":
         return cls(Groups.from_lists([]), size)
 
+    def grown(self, count: int) -> "Context":
+        """With `count` more nodes, in no outfit. What is known of the others is not worked out again."""
+        grown, together = Context(self.outfits, self.size + count), self.together
+        offsets, starts = (np.pad(a, (0, count), "edge") for a in (self.memberships.offsets, together.indptr))
+        vars(grown).update(
+            usage=np.pad(self.usage, (0, count)),
+            memberships=Groups(offsets, self.memberships.members),
+            together=sp.csr_array((together.data, together.indices, starts), shape=(grown.size,) * 2),
+        )
+        return grown
+
     @cached_property
     def items(self) -> np.ndarray:
         return np.arange(self.size) if self.copies is None else self.copies

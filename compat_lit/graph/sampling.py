@@ -1,9 +1,9 @@
 """The part of a graph that one training step sees."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from typing import Self
 
 import numpy as np
 import torch
@@ -27,21 +27,25 @@ class Neighbourhood:
         return cls(np.arange(graph.num_nodes()), [Adjacency.of(graph)] * layers)
 
     @classmethod
-    def sampled(
-        cls, graph: dgl.DGLGraph, seeds: np.ndarray, fanouts: Sequence[int], rng: np.random.Generator
-    ) -> "Neighbourhood":
-        """Enough to encode the distinct `seeds`, with at most `fanouts[l]` edges into a node at layer l."""
-        nodes, layers = torch.from_numpy(seeds), list[Adjacency]()
+    def around(cls, seeds: np.ndarray, layers: int, edges_into: Callable[[np.ndarray], dgl.DGLGraph]) -> Self:
+        """Enough to encode the distinct `seeds`. `edges_into` gives a layer's edges for its targets."""
+        nodes, found = seeds, list[Adjacency]()
         with _one_thread():
-            dgl.seed(int(rng.integers(2**31)))
-            for fanout in reversed(fanouts):
-                sample = (
-                    partial(dgl.sampling.sample_neighbors, fanout=fanout) if fanout > 0 else dgl.in_subgraph
-                )
-                block = dgl.to_block(sample(graph, nodes), nodes)
-                nodes = block.srcdata[dgl.NID]
-                layers.insert(0, Adjacency.of(block))
-        return cls(nodes.numpy(), layers)
+            for _ in range(layers):
+                block = dgl.to_block(edges_into(nodes), torch.from_numpy(nodes))
+                nodes = block.srcdata[dgl.NID].numpy()
+                found.insert(0, Adjacency.of(block))
+        return cls(nodes, found)
+
+    @classmethod
+    def sampled(
+        cls, graph: dgl.DGLGraph, seeds: np.ndarray, layers: int, fanout: int, rng: np.random.Generator
+    ) -> Self:
+        """With at most `fanout` edges into a node at each layer."""
+        dgl.seed(int(rng.integers(2**31)))
+        return cls.around(
+            seeds, layers, lambda nodes: dgl.sampling.sample_neighbors(graph, torch.from_numpy(nodes), fanout)
+        )
 
     def on(self, device: torch.device) -> list[Adjacency]:
         moved = {adjacency: adjacency.to(device) for adjacency in set(self.layers)}

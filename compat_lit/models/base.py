@@ -11,6 +11,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from compat_lit.graph.context import Context
+from compat_lit.models.rows import Stacked, Table, Tables
 from compat_lit.models.scorer import Scorer
 from data_prep.backbones import Backbone
 from data_prep.catalog import Catalog
@@ -106,12 +107,14 @@ class Model(nn.Module, ABC):
     def encode(self, inputs: Inputs, context: Context) -> Tensor:
         """One vector per node, computed layer by layer."""
 
-    def encode_newcomers(self, inputs: Inputs, context: Context, count: int) -> Tensor:
-        """`encode` for only the last `count` nodes, which are in no outfit."""
-        return self.encode({name: array[-count:] for name, array in inputs.items()}, Context.empty(count))
+    def encode_newcomers(self, inputs: Mapping[str, Stacked], context: Context, count: int) -> Tensor:
+        """`encode` for only the last `count` nodes, which are new and in no outfit."""
+        return self.encode(
+            {name: np.asarray(table.new) for name, table in inputs.items()}, Context.empty(count)
+        )
 
     @abstractmethod
-    def decoder(self, inputs: Inputs, context: Context, vectors: Tensor) -> Scorer: ...
+    def decoder(self, inputs: Tables, context: Context, vectors: Table) -> Scorer: ...
 
     def scorer(self, inputs: Inputs, context: Context) -> Scorer:
         with torch.no_grad():

@@ -8,14 +8,14 @@ them, because a slice costs more than the step that it serves.
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numba import njit
 
 from compat_lit.graph.context import Context
-from compat_lit.models.base import Inputs
+from compat_lit.models.rows import Stacked, Tables, take_rows
 from data_prep.groups import Groups
 
 # The marks that the walks leave on the outfits and the nodes that they reach.
@@ -53,18 +53,27 @@ class Graph(NamedTuple):
     outfit_nodes: np.ndarray
     node_offsets: np.ndarray
     node_outfits: np.ndarray
-    items: np.ndarray
-    looks: np.ndarray  # (items, d) unit vectors
-    alikes: np.ndarray  # (nodes, K)
-    likeness: np.ndarray  # (nodes, K) how far each look-alike may stand in, from 0 to 1
+    items: np.ndarray  # each node's row of the next three
+    looks: Any  # (items, d) unit vectors
+    alikes: Any  # (items, K) nodes
+    likeness: Any  # (items, K) how far each look-alike may stand in, from 0 to 1
 
     @classmethod
-    def of(cls, context: Context, inputs: Inputs) -> "Graph":
+    def of(cls, context: Context, inputs: Tables) -> "Graph":
         # Look-alikes are items, and no copy stands for them.
-        alikes = inputs["alikes"] if context.copies is None else np.zeros((context.size, 0), np.int32)
+        alikes = inputs["alikes"] if context.copies is None else np.zeros((0, 0), np.int32)
         outfits, nodes = context.outfits, context.memberships
         walks = outfits.offsets, outfits.members.astype(INDEX), nodes.offsets, nodes.members.astype(INDEX)
-        return cls(*walks, context.items, inputs["looks"], alikes.view(INDEX), inputs["likeness"])
+        return cls(*walks, context.items, inputs["looks"], alikes, inputs["likeness"])
+
+    def as_arrays(self, queries: Groups, candidates: np.ndarray) -> "Graph":
+        """For Numba. Stacked tables give way to the rows that these queries and candidates need."""
+        *walks, items, looks, alikes, likeness = self
+        if isinstance(looks, Stacked):
+            nodes, items = np.union1d(queries.members, candidates), np.zeros(len(items), np.int64)
+            items[nodes] = np.arange(len(nodes))
+            looks, alikes, likeness = (take_rows(table, nodes).numpy() for table in (looks, alikes, likeness))
+        return Graph._make([*walks, items, looks, alikes.view(INDEX), likeness])
 
 
 class Trail(NamedTuple):
@@ -100,7 +109,7 @@ def find_clues(graph: Graph, queries: Groups, candidates: np.ndarray) -> tuple[n
     """
     clues = np.zeros((len(queries), candidates.shape[1], CLUES), np.float32)
     known = np.zeros(clues.shape[:2], bool)
-    candidates = np.array(candidates, np.int64, order="C")
+    graph, candidates = graph.as_arrays(queries, candidates), np.array(candidates, np.int64, order="C")
     threads = min(torch.get_num_threads(), 1 + len(queries) // 256)
     size = max(len(graph.outfit_offsets), len(graph.node_offsets))
 
@@ -155,9 +164,10 @@ def _find(
 def _reach_outfits(graph: Graph, query: np.ndarray, trail: Trail) -> int:
     (marks, seen, visited), offsets, outfits, count = trail, graph.node_offsets, graph.node_outfits, 0
     rarities = (1.0 + offsets[query + 1] - offsets[query]) ** -0.5
-    for item, rarity in zip(query, rarities / rarities.sum()):  # noqa: B905 (Numba has no `strict`)
+    for own, rarity in zip(query, rarities / rarities.sum()):  # noqa: B905 (Numba has no `strict`)
+        item = graph.items[own]
         for k in range(-1, graph.alikes.shape[1]):  # the item itself, then its look-alikes
-            node = item if k < 0 else graph.alikes[item, k]
+            node = own if k < 0 else graph.alikes[item, k]
             usage = offsets[node + 1] - offsets[node]
             taken = min(usage, OUTFITS_PER_ITEM if k < 0 else OUTFITS_PER_LOOKALIKE)
             chance, strength = 1 / taken, usage**0.5 / taken
@@ -240,15 +250,16 @@ def _read(
     query_looks, query_usage = looks[graph.items[query]], np.log1p(offsets[query + 1] - offsets[query]).mean()
     inherited = np.zeros(len(INHERITED), np.float32)
     for c, node in enumerate(candidates):
+        item = graph.items[node]
         for mark in range(MARKS):
             clues[c, mark] = SCALES[mark] * marks[node, mark]
         for k in range(alikes.shape[1]):
-            alike, likeness = alikes[node, k], graph.likeness[node, k]
+            alike, likeness = alikes[item, k], graph.likeness[item, k]
             for j in range(len(INHERITED)):
                 inherited[j] = max(inherited[j], likeness * marks[alike, INHERITED[j]])
         for j in range(len(INHERITED)):
             clues[c, MARKS + j], inherited[j] = SCALES[INHERITED[j]] * inherited[j], 0
-        best, total, item = np.float32(-1), np.float32(0), graph.items[node]
+        best, total = np.float32(-1), np.float32(0)
         for q in range(len(query)):
             cosine = np.float32(0)
             for j in range(looks.shape[1]):

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from compat_lit.graph.adjacency import Adjacency, aggregate
+from compat_lit.models.rows import Table, take_rows
 from compat_lit.models.scorer import Scorer, chunks
 from data_prep.groups import Groups
 
@@ -65,19 +66,22 @@ class PairScorer(Scorer):
     """The mean probability of an edge between the candidate and each query item."""
 
     decoder: PairDecoder
-    vectors: Tensor
+    vectors: Table
     decides = True
 
     @torch.no_grad()
     def score(self, queries: Groups, candidates: np.ndarray) -> np.ndarray:
         if len(candidates) == 1:
             nodes, members = np.unique(queries.members, return_inverse=True)
-            logits = self.decoder.all_pairs(self.vectors[nodes], self.vectors[candidates[0]])
+            logits = self.decoder.all_pairs(
+                take_rows(self.vectors, nodes), take_rows(self.vectors, candidates[0])
+            )
         else:
             members = np.arange(len(queries.members))
             ends = np.broadcast_arrays(queries.members[:, None], candidates[queries.owners])
-            pairs = torch.from_numpy(np.stack(ends, axis=-1).reshape(-1, 2)).to(self.vectors.device)
-            logits = self.decoder(self.vectors, pairs).view(len(members), candidates.shape[1])
+            nodes, pairs = np.unique(np.stack(ends, axis=-1).reshape(-1, 2), return_inverse=True)
+            h = take_rows(self.vectors, nodes)
+            logits = self.decoder(h, torch.from_numpy(pairs).to(h.device)).view(ends[0].shape)
         # In double precision, so that sure answers do not all round to one and tie.
         probabilities = logits.cpu().double().sigmoid().numpy()
         return queries.with_members(members).incidence(len(logits)) @ probabilities / queries.sizes[:, None]

@@ -16,6 +16,7 @@ from compat_lit.models.base import Course, Inputs, Model, Rate, build_module
 from compat_lit.models.dropout import dropout_matmul
 from compat_lit.models.pair_decoder import PairDecoder, PairScorer
 from compat_lit.models.paper_course import PaperCourse, PaperTraining
+from compat_lit.models.rows import Table, Tables
 from compat_lit.models.scorer import Scorer
 from data_prep.catalog import Catalog
 from data_prep.settings import checked
@@ -118,7 +119,7 @@ class PaperModel(Model):
             z = stage.across_edges(stage.per_node(z), adjacency)
         return z
 
-    def decoder(self, inputs: Inputs, context: Context, vectors: Tensor) -> Scorer:
+    def decoder(self, inputs: Tables, context: Context, vectors: Table) -> Scorer:
         return PairScorer(self.pairs, vectors)
 
     def course(self, catalog: Catalog, context: Context, seed: int) -> Course:

@@ -75,7 +75,7 @@ class PaperCourse(Course):
             chosen = rng.choice(len(pairs), min(self.plan.batch_size, len(pairs)), replace=False)
             seeds, pairs = np.unique(pairs[chosen], return_inverse=True)
             labels = labels[chosen]
-            seen = Neighbourhood.sampled(self.graph, seeds, [self.plan.fanout] * len(seen.layers), rng)
+            seen = Neighbourhood.sampled(self.graph, seeds, len(seen.layers), self.plan.fanout, rng)
         return seen.dropped(self.plan.node_drop, self.plan.edge_drop, rng), pairs, labels
 
     def loss(self, batch: tuple[Neighbourhood, np.ndarray, np.ndarray]) -> Tensor:

@@ -1,6 +1,7 @@
 """The default model: a graph auto-encoder that is trained as it is used. docs/model.md describes it."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,9 @@ from compat_lit.graph.sampling import Neighbourhood
 from compat_lit.models.base import Course, Inputs, Model, Rate
 from compat_lit.models.dropout import dropout_matmul
 from compat_lit.models.ranker_course import RankerCourse, RankerTraining
-from compat_lit.models.ranker_decoder import RankerDecoder, RankerScorer, take_rows
+from compat_lit.models.ranker_decoder import RankerDecoder, RankerScorer
 from compat_lit.models.ranker_inputs import VOCABULARY, Describer
+from compat_lit.models.rows import Stacked, Table, Tables, take_rows
 from compat_lit.models.scorer import Scorer, chunks
 from data_prep.catalog import Catalog
 from data_prep.groups import Groups
@@ -87,19 +89,23 @@ class Ranker(Model):
         self.layers = nn.ModuleList(RankerLayer(width) for _ in range(layers))
         self.ranking = RankerDecoder(width, clues)
 
-    def graph(self, inputs: Inputs, context: Context) -> dgl.DGLGraph:
-        """The context's graph, in which busy partners count for less, and an edge from each look-alike."""
-        alikes, likeness = inputs["alikes"], inputs["likeness"]
-        graph = context.graph()
-        graph.edata["shared"] /= torch.from_numpy(context.usage[context.together.indices]).sqrt()
-        if context.copies is None:  # look-alikes are items, and no copy stands for them
-            targets = torch.arange(context.size).repeat_interleave(alikes.shape[1])
-            data = {"likeness": torch.from_numpy(likeness).flatten()}
-            graph = dgl.add_edges(graph, torch.from_numpy(alikes).flatten().long(), targets, data)
-        graph.edata.setdefault("likeness", torch.zeros(graph.num_edges()))
+    def graph(self, inputs: Tables, context: Context, into: np.ndarray | None = None) -> dgl.DGLGraph:
+        """The edges `into` some nodes or all, from look-alikes and partners. Busy ones count for less."""
+        into = np.arange(context.size) if into is None else into
+        partners = context.together[into].tocoo()
+        usable = slice(None if context.copies is None else 0)  # no copy stands for a look-alike
+        alikes, likeness = (
+            take_rows(inputs[name], context.items[into])[:, usable].numpy() for name in ("alikes", "likeness")
+        )
+        sources = np.concatenate([partners.col, alikes.ravel()], dtype=np.int64)
+        targets = np.concatenate([into[partners.row], into.repeat(alikes.shape[1])])
+        graph = dgl.graph((torch.from_numpy(sources), torch.from_numpy(targets)), num_nodes=context.size)
+        shared = partners.data / np.sqrt(context.usage[partners.col], dtype=np.float32)
+        graph.edata["shared"] = torch.from_numpy(np.pad(shared, (0, alikes.size)))
+        graph.edata["likeness"] = torch.from_numpy(np.pad(likeness.ravel(), (len(shared), 0)))
         return graph
 
-    def forward(self, inputs: Inputs, context: Context, seen: Neighbourhood) -> Tensor:
+    def forward(self, inputs: Tables, context: Context, seen: Neighbourhood) -> Tensor:
         """The states of the first nodes of `seen`, layer by layer."""
         parts = chunks(len(seen.nodes), NODES_AT_ONCE)
         h = torch.cat([self._start(inputs, context, seen.nodes[part]) for part in parts])
@@ -107,12 +113,13 @@ class Ranker(Model):
             h = layer(h, adjacency)
         return h
 
-    def _start(self, inputs: Inputs, context: Context, nodes: np.ndarray) -> Tensor:
+    def _start(self, inputs: Tables, context: Context, nodes: np.ndarray) -> Tensor:
         items, usage = context.items[nodes], self.tensor(context.usage[nodes]).float()
         projection = self.projection * len(self.projection) ** 0.5  # as if the looks had unit variance
-        looks = take_rows(torch.from_numpy(inputs["looks"]), items).to(self.device)
+        looks = take_rows(inputs["looks"], items).to(self.device)
         h = dropout_matmul(looks, projection, self.dropout * self.training)
-        tags = Groups.from_sizes(np.count_nonzero(own := inputs["tags"][items], axis=1), own[own > 0])
+        own = take_rows(inputs["tags"], items).numpy()
+        tags = Groups.from_sizes(np.count_nonzero(own, axis=1), own[own > 0])
         kept = (
             torch.rand(len(tags.members), device=h.device) >= TAG_DROPOUT
             if self.training
@@ -128,12 +135,12 @@ class Ranker(Model):
         seen = Neighbourhood.whole(self.graph(inputs, context), len(self.layers))
         return self.ranking.roles(self(inputs, context, seen))
 
-    def encode_newcomers(self, inputs: Inputs, context: Context, count: int) -> Tensor:
-        nodes, every_edge = np.arange(context.size - count, context.size), [-1] * len(self.layers)
-        seen = Neighbourhood.sampled(self.graph(inputs, context), nodes, every_edge, np.random.default_rng(0))
+    def encode_newcomers(self, inputs: Mapping[str, Stacked], context: Context, count: int) -> Tensor:
+        nodes = np.arange(context.size - count, context.size)
+        seen = Neighbourhood.around(nodes, len(self.layers), partial(self.graph, inputs, context))
         return self.ranking.roles(self(inputs, context, seen))
 
-    def decoder(self, inputs: Inputs, context: Context, vectors: Tensor) -> Scorer:
+    def decoder(self, inputs: Tables, context: Context, vectors: Table) -> Scorer:
         return RankerScorer(self.ranking, vectors, context, inputs)
 
     def course(self, catalog: Catalog, context: Context, seed: int) -> Course:

@@ -17,8 +17,9 @@ from compat_lit.graph.sampling import Neighbourhood
 from compat_lit.models.base import Course, Inputs, Rate
 from compat_lit.models.clues import DIRECT, Graph, find_clues
 from compat_lit.models.ranker_calibration import cold_offset, outfit_calibration
-from compat_lit.models.ranker_decoder import Judgement, take_rows
+from compat_lit.models.ranker_decoder import Judgement
 from compat_lit.models.ranker_examples import BLOCK, STRANGERS, ExampleMaker, Examples
+from compat_lit.models.rows import take_rows
 from data_prep.catalog import Catalog
 from data_prep.groups import Groups
 
@@ -96,11 +97,11 @@ class RankerCourse(Course):
 
     def _setting(self, context: Context) -> Setting:
         graph, walks = self.model.graph(self.inputs, context), Graph.of(context, self.inputs)
-        fanouts = [self.plan.fanout] * len(self.model.layers)
-        whole = None if self.samples else Neighbourhood.whole(graph, len(fanouts))
+        layers = len(self.model.layers)
+        whole = None if self.samples else Neighbourhood.whole(graph, layers)
 
         def batch(examples: Examples, rng: np.random.Generator) -> Batch:
-            seen = whole or Neighbourhood.sampled(graph, examples.nodes, fanouts, rng)
+            seen = whole or Neighbourhood.sampled(graph, examples.nodes, layers, self.plan.fanout, rng)
             rows = examples.nodes if whole else np.arange(len(examples.nodes))
             clues, known = find_clues(walks, examples.queries, examples.candidates)
             return Batch(context, seen, rows, examples, clues, known)
@@ -123,7 +124,7 @@ class RankerCourse(Course):
         # Padded to a few sizes, because torch compiles and keeps a matrix product for each new one.
         vectors = decoder.roles(take_rows(states, np.pad(batch.rows, (0, -len(nodes) % 512))))
         queries = examples.queries.with_members(np.searchsorted(nodes, examples.queries.members))
-        candidates = take_rows(decoder.candidates(vectors), np.searchsorted(nodes, examples.candidates))
+        candidates = decoder.candidates(vectors, np.searchsorted(nodes, examples.candidates))
         judged = decoder(decoder.pool(vectors, queries), candidates, batch.clues)
         # A known outfit is never the hidden one, but it is no wrong answer either.
         barred = examples.barred | batch.known.reshape(examples.barred.shape)

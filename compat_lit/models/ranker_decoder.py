@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, normalize
+from torch.nn.functional import normalize
 
 from compat_lit.graph.adjacency import Adjacency, aggregate
 from compat_lit.graph.context import Context
-from compat_lit.models.base import Inputs
 from compat_lit.models.calibration import probabilities
 from compat_lit.models.clues import CLUES, MEAN_LOOK, QUERY_USAGE, UNRELATED_LOOK, Graph, find_clues
+from compat_lit.models.rows import Table, Tables, take_rows
 from compat_lit.models.scorer import Scorer, chunks
 from data_prep.groups import Groups
 
@@ -60,15 +60,15 @@ class RankerDecoder(nn.Module):
             parts.append(torch.cat([part + query, weight, normalize((part + candidate).float())], dim=1))
         return torch.cat(parts)
 
-    def pool(self, vectors: Tensor, queries: Groups) -> Tensor:
+    def pool(self, vectors: Table, queries: Groups) -> Tensor:
         """One unit vector per query: the mean of its items, by learned weights."""
-        own = take_rows(vectors, queries.members)[:, : self.width + 1]
-        items = Adjacency.from_groups(queries.with_members(np.arange(len(own))), len(own)).to(vectors.device)
+        own = take_rows(vectors, queries.members, slice(self.width + 1))
+        items = Adjacency.from_groups(queries.with_members(np.arange(len(own))), len(own)).to(own.device)
         pooled = aggregate(items, own[:, :-1], items.normalised(own[:, -1].exp()))
         return normalize(pooled + self.refine(pooled))
 
-    def candidates(self, vectors: Tensor) -> Tensor:
-        return vectors[:, self.width + 1 :].contiguous()
+    def candidates(self, vectors: Table, nodes: np.ndarray) -> Tensor:
+        return take_rows(vectors, nodes, slice(self.width + 1, None))
 
     def cosines(self, pooled: Tensor, candidates: Tensor) -> Tensor:
         """Each row of `candidates` serves one block of consecutive queries."""
@@ -90,9 +90,8 @@ class RankerDecoder(nn.Module):
 
 
 class RankerScorer(Scorer):
-    def __init__(self, decoder: RankerDecoder, vectors: Tensor, context: Context, inputs: Inputs) -> None:
+    def __init__(self, decoder: RankerDecoder, vectors: Table, context: Context, inputs: Tables) -> None:
         self.decoder, self.vectors, self.usage = decoder, vectors, context.usage
-        self.offered = decoder.candidates(vectors)
         self.graph = Graph.of(context, inputs)
 
     @torch.no_grad()
@@ -105,7 +104,7 @@ class RankerScorer(Scorer):
             asking = queries.take(part)
             nodes = candidates if len(candidates) == 1 else candidates[part]
             pooled = self.decoder.pool(self.vectors, asking)
-            offered = take_rows(self.offered, nodes)
+            offered = self.decoder.candidates(self.vectors, nodes)
             judged = self.decoder(pooled, offered, find_clues(self.graph, asking, nodes)[0])
             results[:, part] = torch.stack(judged[1:]).view(2, len(asking), -1).cpu().numpy()
         known = queries.sum(self.usage[queries.members]) > 0  # new items are not demoted beside new items
@@ -121,7 +120,7 @@ class RankerScorer(Scorer):
         if len(pool) <= SHORTLIST:
             return self.score(queries, pool[None])
         pooled = self.decoder.pool(self.vectors, queries)
-        offered = take_rows(self.offered, pool[None])
+        offered = self.decoder.candidates(self.vectors, pool[None])
         rough = self.decoder.cosines(pooled, offered)[0].cpu()
         places = rough.topk(SHORTLIST, sorted=False).indices.numpy()
         scores = rough.sub_(100).numpy()
@@ -144,8 +143,3 @@ class RankerScorer(Scorer):
 
     def outfits(self, outfits: Groups) -> np.ndarray:
         return probabilities(self.evidence(outfits), self.decoder.calibration.cpu().numpy())
-
-
-def take_rows(vectors: Tensor, nodes: np.ndarray) -> Tensor:
-    """`vectors[nodes]`, but with a gradient that is quick and the same on every run."""
-    return embedding(torch.from_numpy(nodes).to(vectors.device), vectors)

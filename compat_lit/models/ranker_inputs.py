@@ -10,6 +10,7 @@ from torch.nn.functional import normalize
 
 from compat_lit.models.base import Inputs, Scaler
 from compat_lit.models.lookalikes import lookalikes
+from compat_lit.models.rows import Stacked, take_rows
 from data_prep.catalog import Catalog
 from data_prep.files import fingerprint
 
@@ -55,19 +56,26 @@ class Describer(nn.Module):
         ).numpy()
         keys = list(self._tag_keys(catalog))
         own = {"looks": looks, "kinds": keys[0]}
-        every = {name: np.concatenate([among[name], array]) for name, array in own.items()} if among else own
-        # Fully whitened, fine details such as the cut count for more, and that finds better look-alikes.
-        details = torch.from_numpy(every["looks"]) * self.whitening.cpu()
-        normalize(details, out=details)
-        alikes, cosines = lookalikes(
-            details.numpy(), every["kinds"], self.lookalikes, len(details) - len(looks)
-        )
+        alikes, cosines = self._lookalikes(own, among or {name: array[:0] for name, array in own.items()})
 
         known = self.vocabulary.cpu().numpy()
         lookup = pd.Index(known[: 1 + np.count_nonzero(known)])
         tags = np.column_stack([lookup.get_indexer(column).clip(min=0).astype(np.int16) for column in keys])
         tags = np.sort(np.pad(tags, [(0, 0), (TAGS_PER_ITEM, 0)]), axis=1)[:, -TAGS_PER_ITEM:]
         return own | {"tags": tags.copy(), "alikes": alikes, "likeness": cosines**2}
+
+    def _lookalikes(self, own: Inputs, among: Inputs) -> tuple[np.ndarray, np.ndarray]:
+        """Rows of `among` followed by `own`. Only those of the same kinds are read."""
+        kinds = np.concatenate([among["kinds"], own["kinds"]])
+        rows = np.flatnonzero(np.isin(kinds, own["kinds"]))
+        looks = Stacked(among["looks"], own["looks"]) if len(among["looks"]) else own["looks"]
+        # Fully whitened, fine details such as the cut count for more, and that finds better look-alikes.
+        details = take_rows(looks, rows).mul_(self.whitening.cpu())
+        normalize(details, out=details)
+        places, cosines = lookalikes(
+            details.numpy(), kinds[rows], self.lookalikes, len(rows) - len(own["kinds"])
+        )
+        return rows.astype(places.dtype)[places], cosines
 
     def _tag_keys(self, catalog: Catalog) -> Iterator[np.ndarray]:
         """For the category and each attribute, each item's hash of name and value, or 0 if it has none."""

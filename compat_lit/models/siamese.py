@@ -13,6 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from compat_lit.graph.context import Context
 from compat_lit.models.base import Course, Inputs, Model
 from compat_lit.models.pair_decoder import PairDecoder, PairScorer
+from compat_lit.models.rows import Table, Tables
 from compat_lit.models.scorer import Scorer, chunks
 from data_prep.backbones import Backbone
 from data_prep.catalog import Catalog
@@ -90,7 +91,7 @@ class Siamese(Model):
             [self.embed(block) for block in self.scaler.blocks(inputs["features"], context.items)]
         )
 
-    def decoder(self, inputs: Inputs, context: Context, vectors: Tensor) -> Scorer:
+    def decoder(self, inputs: Tables, context: Context, vectors: Table) -> Scorer:
         return PairScorer(self.pairs, vectors)
 
     def course(self, catalog: Catalog, context: Context, seed: int) -> Course:

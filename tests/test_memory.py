@@ -1,0 +1,50 @@
+"""Counted in page faults and resident bytes, each in a process of its own."""
+
+import platform
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
+
+PREAMBLE = """
+import resource
+from data_prep import memory
+
+def faults_to_fill():
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    b"x" * 200_000_000
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+"""
+
+
+def figures(code):
+    done = subprocess.run([sys.executable, "-c", PREAMBLE + code], capture_output=True, text=True, check=True)
+    return map(int, done.stdout.split())
+
+
+def test_memory_is_reused_inside_the_block_and_handed_back_after_it():
+    first, second, kept, after = figures("""
+start = memory._private_bytes()
+with memory.ReusedMemory() as reused:
+    print(faults_to_fill())
+    reused.bound()
+    print(faults_to_fill())
+print(memory._private_bytes() - start)
+faults_to_fill()
+print(faults_to_fill())
+""")
+    assert second < first / 10 < after and kept < 20_000_000
+
+
+def test_kept_memory_cannot_pile_up():
+    piled, bounded = figures("""
+memory.MOST_KEPT_BYTES = 100_000_000
+with memory.ReusedMemory() as reused:
+    faults_to_fill()
+    print(memory._private_bytes())
+    reused.bound()
+    print(memory._private_bytes())
+""")
+    assert piled - bounded > 150_000_000
