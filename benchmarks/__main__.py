@@ -104,7 +104,7 @@ def main(names: list[str]) -> None:
             for side, figures, peak in benchmark(Path(work)):
                 figures = figures if isinstance(figures, dict) else {"seconds": figures}
                 rows.append({"side": side, **figures, "peak_gb": peak})
-                print(f"{side}: {figures['seconds']:.4g} s, {peak:.3g} GB", file=sys.stderr)
+                print(rows[-1], file=sys.stderr)
             table = pd.DataFrame(rows)
             table.insert(2, "times_first", table["seconds"] / table["seconds"][0])
             table.to_csv(RESULTS / f"{benchmark.__name__}.csv", index=False)

@@ -25,7 +25,7 @@ DESCRIPTION = (
 REFUSED: dict[int | str, Any] = {422: {"model": answers.Problem, "description": "Bad input, or past a limit"}}
 TOO_LARGE: dict[int | str, Any] = {413: {"model": answers.Problem, "description": "The body is too large"}}
 MAX_PAGE = 200
-LIGHT_AT_ONCE = 4
+AT_ONCE = {"ids": 4, "items": 1, "outfits": 1}
 Condition = Annotated[str, Field(pattern="=")]
 
 
@@ -48,14 +48,14 @@ def stylist_app(stylist: Stylist) -> FastAPI:
 
 def _advice(stylist: Stylist) -> APIRouter:
     router = APIRouter()
-    # Heavy questions take turns, which bounds memory, and never make light ones queue behind them.
-    light, heavy = CapacityLimiter(LIGHT_AT_ONCE), CapacityLimiter(1)
+    # Costly questions take turns, which bounds memory, and cheaper ones never queue behind them.
+    lanes = {lane: CapacityLimiter(count) for lane, count in AT_ONCE.items()}
 
     def post(answer: type[questions.Message]) -> Callable[[Callable[[Any], Any]], object]:
         def register(work: Callable[[Any], Any]) -> object:
             @wraps(work)
             async def endpoint(body: questions.Question) -> Any:
-                return await to_thread.run_sync(work, body, limiter=heavy if body.is_heavy else light)
+                return await to_thread.run_sync(work, body, limiter=lanes[body.lane])
 
             return router.post(f"/{work.__name__}", response_model=answer)(endpoint)
 

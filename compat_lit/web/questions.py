@@ -116,9 +116,11 @@ class Question(Message):
         return self
 
     @property
-    def is_heavy(self) -> bool:
-        """Whether answering it takes a copy of the graph."""
-        return self._new_items() > 0 or isinstance(vars(self).get("context"), list)
+    def lane(self) -> str:
+        """The costliest thing that it brings: outfits to encode, new items to embed, or only ids."""
+        if isinstance(vars(self).get("context"), list):
+            return "outfits"
+        return "items" if self._new_items() else "ids"
 
 
 class InContext(Question):

@@ -122,6 +122,20 @@ def test_a_slow_photo_holds_up_no_other_request(client, stylist, monkeypatch):
     assert slow.result()["features"]
 
 
+def test_slow_own_outfits_hold_up_no_photo(client, stylist, monkeypatch):
+    started, release, score = threading.Event(), threading.Event(), stylist.score
+    monkeypatch.setattr(
+        stylist, "score", lambda **body: started.set() or (release.wait(20) and score(**body))
+    )
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(ask, client, "/score", outfits=[OUTFIT], context=OWN)
+        started.wait(20)
+        assert ask(client, "/complete", outfit=[blank_photo(16)])["items"]
+        assert not slow.done()
+        release.set()
+    assert slow.result()["scores"]
+
+
 @pytest.mark.parametrize(
     ("path", "body", "reason"),
     [
