@@ -30,15 +30,20 @@ class ReusedMemory:
 
     def __enter__(self) -> "ReusedMemory":
         if _glibc:
-            self.limit = _private_bytes() + MOST_KEPT_BYTES
+            self.start, self.needed, self.afresh = _private_bytes(), 0, True
             _glibc.mallopt(M_MMAP_MAX, 0)
             _glibc.mallopt(M_TRIM_THRESHOLD, -1)
         return self
 
     def bound(self) -> None:
-        """Call this after each step, so that the blocks cannot pile up."""
-        if _glibc and _private_bytes() > self.limit:
-            _glibc.malloc_trim(0)
+        """Call this after each step. It hands all back once twice what a step needs has piled up."""
+        if _glibc:
+            grown = _private_bytes() - self.start
+            if self.afresh:  # nothing had been kept, so this step needed it all
+                self.needed = max(self.needed, grown)
+            self.afresh = grown > min(2 * self.needed, MOST_KEPT_BYTES)
+            if self.afresh:
+                _glibc.malloc_trim(0)
 
     def __exit__(self, *error: object) -> None:
         _hand_back()

@@ -12,9 +12,9 @@ PREAMBLE = """
 import resource
 from data_prep import memory
 
-def faults_to_fill():
+def faults_to_fill(size=200_000_000):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    b"x" * 200_000_000
+    b"x" * size
     return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
 """
 
@@ -38,10 +38,13 @@ print(faults_to_fill())
     assert second < first / 10 < after and kept < 20_000_000
 
 
-def test_kept_memory_cannot_pile_up():
-    piled, bounded = figures("""
-memory.MOST_KEPT_BYTES = 100_000_000
+@pytest.mark.parametrize(("first_step", "most"), [(50_000_000, 1e9), (200_000_000, 1e8)])
+def test_kept_memory_cannot_pile_up(first_step, most):
+    piled, bounded = figures(f"""
+memory.MOST_KEPT_BYTES = {most}
 with memory.ReusedMemory() as reused:
+    faults_to_fill({first_step})
+    reused.bound()
     faults_to_fill()
     print(memory._private_bytes())
     reused.bound()
