@@ -61,8 +61,8 @@ class Job:
             checkpoints.mkdir(parents=True, exist_ok=True)
             with tracked(self.logger, self.settings, catalog.name, self.exam, folder, self.sweep) as tracker:
                 run = self._trained_before(folder) or self._fit(catalog, checkpoints, tracker)
-                sittings = [self.exam.sit(run, data) for data in (catalog, *targets)]
-                run.save(folder, lambda: publish(run, sittings, folder, tracker))
+                outcomes = [self.exam.sit(run, data) for data in (catalog, *targets)]
+                run.save(folder, lambda: publish(run, outcomes, folder, tracker))
             shutil.rmtree(folder / UNFINISHED)
         if not self.sweep:
             anchor = catalog.ids[catalog.split("test")[0][0]]

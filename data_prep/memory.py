@@ -15,6 +15,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4  # from malloc.h
 
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _largest_kept = 2**25  # where glibc's own threshold ends up
+_plugs: list[ctypes.c_void_p] = []
 
 
 def make_room_for(items: int) -> None:
@@ -30,6 +31,8 @@ class ReusedMemory:
 
     def __enter__(self) -> "ReusedMemory":
         if _glibc:
+            while _plugs:
+                _glibc.free(_plugs.pop())
             self.start, self.needed, self.afresh = _private_bytes(), 0, True
             _glibc.mallopt(M_MMAP_MAX, 0)
             _glibc.mallopt(M_TRIM_THRESHOLD, -1)
@@ -47,6 +50,7 @@ class ReusedMemory:
 
     def __exit__(self, *error: object) -> None:
         _hand_back()
+        _plug_holes()
 
 
 def _hand_back() -> None:
@@ -55,6 +59,20 @@ def _hand_back() -> None:
         _glibc.mallopt(M_MMAP_THRESHOLD, _largest_kept)
         _glibc.mallopt(M_TRIM_THRESHOLD, 2 * _largest_kept)
         _glibc.malloc_trim(0)
+
+
+def _plug_holes() -> None:
+    """Reserve the heap's large holes. Untouched they cost nothing, but later blocks would pile up in them."""
+    if _glibc:
+        _glibc.malloc.restype = _glibc.sbrk.restype = ctypes.c_size_t
+        heap_end, size = _glibc.sbrk(ctypes.c_ssize_t(0)), 2**30
+        while size >= _largest_kept:
+            block = _glibc.malloc(ctypes.c_size_t(size))
+            if 0 < block <= heap_end - size:
+                _plugs.append(ctypes.c_void_p(block))
+            else:
+                _glibc.free(ctypes.c_void_p(block))
+                size //= 2
 
 
 def _private_bytes() -> int:

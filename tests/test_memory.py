@@ -51,3 +51,15 @@ with memory.ReusedMemory() as reused:
     print(memory._private_bytes())
 """)
     assert piled - bounded > 150_000_000
+
+
+def test_later_blocks_do_not_stay_in_the_holes_left_behind():
+    (kept,) = figures("""
+with memory.ReusedMemory():
+    first, last = b"x" * 300_000_000, b"y" * 50_000_000
+    del first
+start = memory._private_bytes()
+faults_to_fill()
+print(memory._private_bytes() - start)
+""")
+    assert kept < 20_000_000

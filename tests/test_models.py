@@ -27,6 +27,8 @@ MODELS = {
         "model.training.sample_neighbours=true",
         "trainer.precision=32",
     ],
+    "ranker, no look-alikes": ["trainer.max_steps=40", "model.lookalikes=0"],
+    "ranker, no layers": ["trainer.max_steps=40", "model.layers=0"],
     "paper": PAPER,
     "paper, sampled": [*PAPER, "model.training.batch_size=256", "trainer.precision=32"],
     "paper, depth 2": [*PAPER, "model.depth=2"],

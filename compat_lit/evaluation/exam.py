@@ -24,7 +24,7 @@ CURVE_QUESTIONS = 1000
 
 
 @dataclass(frozen=True)
-class Sitting:
+class Outcome:
     catalog: Catalog
     results: pd.DataFrame  # the rows of details.csv; those with a `detail` are left out of results.csv
     samples: list[Sample]
@@ -55,7 +55,7 @@ class Exam:
             plan.append((protocol, usable or protocol.default_ks()))
         return plan
 
-    def sit(self, run: Run, catalog: Catalog) -> Sitting:
+    def sit(self, run: Run, catalog: Catalog) -> Outcome:
         model = run.settings["model"]["name"]
         contenders = {model: contender(run, catalog)}
         contenders |= {name: partial(baseline, catalog) for name, baseline in baselines(catalog).items()}
@@ -81,7 +81,7 @@ class Exam:
             origin=catalog.origin,
             split=self.split,
         )
-        return Sitting(catalog, results, sample_questions(heldout, model))
+        return Outcome(catalog, results, sample_questions(heldout, model))
 
 
 def contender(run: Run, catalog: Catalog) -> Contender:

@@ -8,7 +8,7 @@ import yaml
 from pytorch_lightning.loggers import WandbLogger
 
 from compat_lit.evaluation import figures, tables
-from compat_lit.evaluation.exam import Sitting
+from compat_lit.evaluation.exam import Outcome
 from compat_lit.evaluation.report import PROTOCOL_NOTES, Section, write_report
 from compat_lit.run import Run
 from compat_lit.tracking import log_results
@@ -21,10 +21,10 @@ GLOSSARY = (
 )
 
 
-def publish(run: Run, sittings: Sequence[Sitting], folder: Path, tracker: WandbLogger | None) -> None:
-    """The first of the `sittings` names the report, and gives its sample questions."""
-    catalog, samples = sittings[0].catalog, sittings[0].samples
-    results = pd.concat([sitting.results for sitting in sittings], ignore_index=True)
+def publish(run: Run, outcomes: Sequence[Outcome], folder: Path, tracker: WandbLogger | None) -> None:
+    """The first of the `outcomes` names the report, and gives its sample questions."""
+    catalog, samples = outcomes[0].catalog, outcomes[0].samples
+    results = pd.concat([outcome.results for outcome in outcomes], ignore_index=True)
     if results.empty:
         raise InputError(
             f"No question could be made from {catalog.name}: its categories are too small. Add items."
