@@ -13,7 +13,10 @@ LARGE_CATALOGUE = 200_000
 MOST_KEPT_BYTES = 4e9
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4  # from malloc.h
 
-_glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_glibc = ctypes.CDLL("libc.so.6") if platform.libc_ver()[0] == "glibc" else None
+if _glibc:
+    _glibc.malloc.restype = _glibc.sbrk.restype = ctypes.c_size_t
+    _first_heap_end = _glibc.sbrk(ctypes.c_ssize_t(0))
 _largest_kept = 2**25  # where glibc's own threshold ends up
 _plugs: list[ctypes.c_void_p] = []
 
@@ -64,11 +67,10 @@ def _hand_back() -> None:
 def _plug_holes() -> None:
     """Reserve the heap's large holes. Untouched they cost nothing, but later blocks would pile up in them."""
     if _glibc:
-        _glibc.malloc.restype = _glibc.sbrk.restype = ctypes.c_size_t
         heap_end, size = _glibc.sbrk(ctypes.c_ssize_t(0)), 2**30
         while size >= _largest_kept:
             block = _glibc.malloc(ctypes.c_size_t(size))
-            if 0 < block <= heap_end - size:
+            if block and _first_heap_end < block + size <= heap_end:  # else it is newly mapped
                 _plugs.append(ctypes.c_void_p(block))
             else:
                 _glibc.free(ctypes.c_void_p(block))

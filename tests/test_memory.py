@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+resource = pytest.importorskip("resource")
 pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the settings are glibc's")
 
 PREAMBLE = """
@@ -19,8 +20,10 @@ def faults_to_fill(size=200_000_000):
 """
 
 
-def figures(code):
-    done = subprocess.run([sys.executable, "-c", PREAMBLE + code], capture_output=True, text=True, check=True)
+def figures(code, **options):
+    done = subprocess.run(
+        [sys.executable, "-c", PREAMBLE + code], capture_output=True, text=True, check=True, **options
+    )
     return map(int, done.stdout.split())
 
 
@@ -63,3 +66,14 @@ faults_to_fill()
 print(memory._private_bytes() - start)
 """)
     assert kept < 20_000_000
+
+
+def test_only_the_heap_is_reserved_when_mappings_lie_below_it():
+    """As they do under `ulimit -s unlimited`, which clusters often set."""
+    if resource.getrlimit(resource.RLIMIT_STACK)[1] != resource.RLIM_INFINITY:
+        pytest.skip("the stack has a hard limit")
+    (plugs,) = figures(
+        "with memory.ReusedMemory(): pass\nprint(len(memory._plugs))",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_STACK, (resource.RLIM_INFINITY,) * 2),
+    )
+    assert plugs == 0
