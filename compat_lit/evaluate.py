@@ -12,6 +12,7 @@ from data_prep.settings import Settings
 def main(
     run: Path,
     out: Path | None,
+    overwrite: bool,
     protocol: Protocols,
     k: Ks,
     split: Split,
@@ -20,9 +21,11 @@ def main(
     logger: Settings | None = None,
 ) -> None:
     from compat_lit.evaluation.exam import Exam
-    from compat_lit.evaluation.publish import publish
-    from compat_lit.run import MANIFEST, Run
-    from compat_lit.tracking import tracked
+    from compat_lit.evaluation.publish import Results
+    from compat_lit.outputs import RESULTS, claim_files
+    from compat_lit.run import Run
+    from compat_lit.run_folder import EVALUATIONS, MANIFEST
+    from compat_lit.tracking import log_results, tracked
     from data_prep.prepare import prepare
 
     out, sweep = job_folder(out, run.name, chosen("dataset"))
@@ -33,10 +36,14 @@ def main(
     if dataset:
         catalog = prepare(beside(dataset, trained.settings["dataset"], overrides()), catalog.backbone)
     exam = Exam(protocol, k, split, baseline)
-    out = out or run / "evaluations" / slug(f"{catalog.name}-{exam}")
+    out = out or run / EVALUATIONS / slug(f"{catalog.name}-{exam}")
+    claim_files(out, RESULTS, overwrite)
     out.mkdir(parents=True, exist_ok=True)
     with tracked(logger, trained.settings, catalog.name, exam, out, sweep) as tracker:
-        publish(trained, [exam.sit(trained, catalog)], out, tracker)
+        results = Results.of(trained, [exam.sit(trained, catalog)])
+        results.write(out)
+        log_results(tracker, results.headline, results.sections)
+    results.show(out)
 
 
 if __name__ == "__main__":

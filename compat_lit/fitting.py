@@ -19,7 +19,7 @@ from tqdm import tqdm
 from compat_lit.datamodule import CompatDataModule
 from compat_lit.models.base import build_module
 from compat_lit.models.module import CompatModule
-from compat_lit.run import Run
+from compat_lit.run import Provenance, Run
 from data_prep.catalog import Catalog
 from data_prep.errors import InputError
 from data_prep.hardware import default_device, has_fast_bf16
@@ -111,4 +111,4 @@ def fit(
     model.load_state_dict(module.best or model.state_dict())
     model.to(default_device()).eval()
     with torch.no_grad():
-        return Run(model, catalog, course.finish(), dict(settings), module.history)
+        return Run(model, catalog, course.finish(), Provenance.of(catalog), dict(settings), module.history)

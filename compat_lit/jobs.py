@@ -1,7 +1,8 @@
 """What the entry points need to know of the Hydra job that runs them."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import cast
 
@@ -10,9 +11,10 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from data_prep.cli import CONF
-from data_prep.errors import unknown
+from data_prep.errors import InputError, unknown
 from data_prep.files import fingerprint
 from data_prep.settings import Settings
+from data_prep.sweep_log import NOT_THE_JOB
 
 # Overrides that leave the model as it is, or that have a column of their own in the results.
 UNLABELLED = re.compile(
@@ -27,6 +29,15 @@ def overrides() -> dict[str, str]:
     return {key.lstrip("+"): value.strip("'\"") for key, _, value in pairs}
 
 
+def refuse_unused(what: str, used: Collection[str]) -> None:
+    """Refuse a setting that the command line changes, and that `what` would not look at."""
+    defaults = OmegaConf.load(CONF / f"{HydraConfig.get().job.config_name}.yaml")
+    for key, value in overrides().items():
+        is_default = value.lower() == json.dumps(OmegaConf.select(defaults, key), default=list).strip('"')
+        if key.partition(".")[0] not in used and not is_default:
+            raise InputError(f"{what} does not use {key}. Leave it out; it takes {', '.join(used)}.")
+
+
 def default_label(model: str) -> str:
     changed = {key: value for key, value in sorted(overrides().items()) if not UNLABELLED.fullmatch(key)}
     return " ".join([model, *(f"{key}={value}" for key, value in changed.items())])
@@ -37,9 +48,7 @@ def job_folder(out: Path | None, *names: object) -> tuple[Path | None, Path | No
     hydra = HydraConfig.get()
     if hydra.mode != RunMode.MULTIRUN:
         return out, None
-    job = {
-        key: value for key, value in overrides().items() if not re.fullmatch(r"out|overwrite|logger.*", key)
-    }
+    job = {key: value for key, value in overrides().items() if not NOT_THE_JOB.fullmatch(key)}
     sweep = Path(hydra.runtime.output_dir)
     return sweep / slug("-".join([*map(str, names), fingerprint(job)[:6]])), sweep
 

@@ -6,11 +6,24 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import PositiveInt
 
+from compat_lit.jobs import refuse_unused
 from data_prep.cli import run_command
 from data_prep.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+FILTERS = ("where", "match", "allow", "block")
+ASKING = ("outfit", "format")
+USES = {
+    "complete": (*ASKING, "category", "top", "context", *FILTERS),
+    "rank": (*ASKING, "candidates", "top", "context"),
+    "score": (*ASKING, "context"),
+    "explain": (*ASKING, "top", "context", *FILTERS),
+    "looks": (*ASKING, "top", "context", *FILTERS),
+    "support": (*ASKING, "candidates", "top"),
+    "export": ("export", "overwrite", "category", "top", *FILTERS),
+}
 
 
 def main(
@@ -27,7 +40,12 @@ def main(
     context: bool,
     format: Literal["table", "json"],
     export: Path | None,
+    overwrite: bool,
 ) -> None:
+    if export:
+        refuse_unused("export", ["run", *USES["export"]])
+    else:
+        refuse_unused(f"action={action}", ["run", "action", *USES[action]])
     if outfit is None and export is None:
         raise InputError("Give outfit=[ID,photo.jpg], or export=FILE for every item's suggestions.")
     if action in ("rank", "support") and not candidates:
@@ -40,7 +58,7 @@ def main(
 
     stylist, outfit = Stylist.load(run), outfit or []
     if export:
-        stylist.export(export, top or 10, category, **options)
+        stylist.export(export, top or 10, category, overwrite=overwrite, **options)
         print(f"Wrote {export}")
         return
     options["context"] = context
@@ -48,7 +66,7 @@ def main(
         case "complete":
             tables = {"suggestions": stylist.complete(outfit, category, top or 10, **options)}
         case "rank":
-            tables = {"ranking": stylist.rank(outfit, candidates, context)}
+            tables = {"ranking": stylist.rank(outfit, candidates, context)[:top]}
         case "score":
             tables = {"outfit": pd.DataFrame({"score": stylist.score([outfit], context)})}
         case "looks":

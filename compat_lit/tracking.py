@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,13 +39,37 @@ def tracked(
     facets |= {"protocol": ",".join(exam.protocols), "k": ",".join(map(str, exam.ks)) or "default"}
     name = f"{dataset} {settings['label']} seed={settings['seed']}"
     logger = {**logger, "group": logger.get("group") or (sweep and sweep.name)}
-    run = _start(name, {**settings, **facets}, folder, **checked(_start, logger, "logger."))
+    options = checked(_start, logger, "logger.")
+    if options["mode"] == "online":
+        log_in()
+    run = None
+    with _never_fatal():
+        run = _start(name, {**settings, **facets}, folder, **options)
+    if run is None:
+        yield None
+        return
     exit_code = 1
     try:
-        yield WandbLogger(experiment=run, save_dir=folder)
+        yield _Logger(experiment=run, save_dir=folder)
         exit_code = 0
     finally:
-        run.finish(exit_code)
+        with _never_fatal():
+            run.finish(exit_code)
+
+
+@contextmanager
+def _never_fatal() -> Iterator[None]:
+    """Tracking never costs a run."""
+    try:
+        yield
+    except Exception as error:
+        print(f"W&B failed, and the job goes on without it: {error}", file=sys.stderr)
+
+
+class _Logger(WandbLogger):
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        with _never_fatal():
+            super().log_metrics(metrics, step)
 
 
 def log_in() -> None:
@@ -66,32 +91,33 @@ def _start(
 ) -> Any:
     import wandb
 
-    try:
-        if mode == "online":
-            log_in()
-        quiet = wandb.Settings(silent=mode != "online", console="off")
-        return wandb.init(
-            entity,
-            project,
-            folder,
-            name=name,
-            config=config,
-            group=group,
-            mode=mode,
-            reinit="create_new",
-            settings=quiet,
-        )
-    except wandb.Error as error:
-        raise InputError(f"W&B did not start ({error}). Use logger.mode=offline or logger=none.") from None
+    quiet = wandb.Settings(silent=mode != "online", console="off")
+    return wandb.init(
+        entity,
+        project,
+        folder,
+        name=name,
+        config=config,
+        group=group,
+        mode=mode,
+        reinit="create_new",
+        settings=quiet,
+    )
 
 
-def log_results(tracker: WandbLogger, results: pd.DataFrame, sections: list[Section]) -> None:
+@_never_fatal()
+def log_results(tracker: WandbLogger | None, results: pd.DataFrame, sections: list[Section]) -> None:
+    if tracker is None:
+        return
     import wandb
 
     def photos(tiles: list[Tile]) -> list[Any]:
         return [wandb.Image(Image.open(io.BytesIO(t.photo)), caption=t.item_id) for t in tiles if t.photo]
 
-    logged: dict[str, Any] = {"results": wandb.Table(dataframe=results)}
+    run, table = tracker.experiment, wandb.Table(dataframe=results)
+    # As a file of the run. Otherwise it would be an artifact, which waits for the sync in the home folder.
+    table.bind_to_run(run, "results", run.step)
+    logged: dict[str, Any] = {"results": table}
     for section in sections:
         if section.plot:
             key = "plots/" + re.sub(r"\W+", "_", section.title)
@@ -99,7 +125,6 @@ def log_results(tracker: WandbLogger, results: pd.DataFrame, sections: list[Sect
         for number, sample in enumerate(section.samples):
             if shown := photos(sample.outfit) + photos(sample.choices):
                 logged[f"samples/{number}"] = shown
-    run = tracker.experiment
     run.log(logged)
 
     own = results[(results["model"] == results["model"].iloc[0]) & (results["slice"] == "all")]

@@ -1,11 +1,14 @@
 """python -m compat_lit.train dataset=catalog dataset.dir=DIR [model=paper] [out=RUN] [seed=0]"""
 
+import os
 from pathlib import Path
 
 from compat_lit.evaluation.options import Ks, Protocols, Seed, Split
-from compat_lit.jobs import beside, chosen, dataset_settings, default_label, job_folder
+from compat_lit.jobs import beside, chosen, dataset_settings, default_label, job_folder, overrides
 from data_prep.cli import run_command
+from data_prep.errors import InputError
 from data_prep.settings import Settings
+from data_prep.sweep_log import LAUNCH
 
 
 def main(
@@ -23,6 +26,8 @@ def main(
     transfer: str | list[str],
     logger: Settings | None = None,
 ) -> None:
+    if dataset.get("features") and not transfer and "backbone" in overrides():
+        raise InputError("dataset.features takes the place of photos, so no backbone is used. Leave one out.")
     others = [
         name for name in ([transfer] if isinstance(transfer, str) else transfer) if name != chosen("dataset")
     ]
@@ -35,7 +40,7 @@ def main(
     paths = {key: str(Path(dataset[key]).absolute()) for key in ("dir", "features") if dataset.get(key)}
     settings = {"label": label or default_label(model["name"]), "seed": seed, "model": model}
     settings |= {"dataset": dataset | paths, "backbone": backbone, "trainer": trainer}
-    Job(settings, Exam(protocol, k, split), targets, logger, out, sweep, overwrite).run()
+    Job(settings, Exam(protocol, k, split), targets, logger, out, sweep, os.environ[LAUNCH], overwrite).run()
 
 
 if __name__ == "__main__":

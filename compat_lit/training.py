@@ -2,26 +2,26 @@
 
 import shutil
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
+import torch.distributed
 from filelock import FileLock
 from pytorch_lightning.loggers import WandbLogger
-from pytorch_lightning.utilities import rank_zero_only
 
 from compat_lit.evaluation.exam import Exam
-from compat_lit.evaluation.publish import publish
+from compat_lit.evaluation.publish import Results
 from compat_lit.fitting import fit
 from compat_lit.jobs import slug
 from compat_lit.models.base import build_module
-from compat_lit.run import MANIFEST, UNFINISHED, Run, claim, is_free, read_manifest, writing
-from compat_lit.tracking import tracked
+from compat_lit.run import Run
+from compat_lit.run_folder import CHECKPOINTS, MANIFEST, claim_folder, is_free, manifest_if_any, writing
+from compat_lit.tracking import log_results, tracked
 from data_prep.catalog import Catalog
-from data_prep.cli import command_line
-from data_prep.errors import InputError
-from data_prep.files import fingerprint
+from data_prep.cli import command_line, is_first_process
+from data_prep.files import fingerprint, scratch
 from data_prep.prepare import prepare
 from data_prep.settings import Settings
 
@@ -34,55 +34,123 @@ class Job:
     logger: Settings | None
     out: Path | None
     sweep: Path | None  # the folder of the sweep that `out` is part of
+    launch: str  # the same for all jobs of one command
     overwrite: bool
 
     def run(self) -> None:
-        if self.out and self.sweep and (self.out / MANIFEST).exists() and not self.overwrite:
-            print(f"{self.out} is already done. Add overwrite=true to run it again.")
-            return
-        if self.out:
-            claim(self.out, self.overwrite)
+        if self.out and not self.sweep:
+            claim_folder(self.out, self.overwrite)
         build_module(self.settings["model"], "model.", 1)  # refuses a wrong setting before any photo is read
         catalog = prepare(self.settings["dataset"], self.settings["backbone"])
         targets = [prepare(dataset, self.settings["backbone"]) for dataset in self.transfer]
         self.exam.plan(catalog)  # refuses a wrong k before the training, not after it
-        folder = self.out or _free_folder(slug(f"{catalog.name}-{self.settings['model']['name']}"))
-        key = fingerprint(
-            catalog.content_key(), [self.settings[name] for name in ("seed", "model", "trainer")]
-        )
-        self.settings["training_key"], checkpoints = key, folder / UNFINISHED / key
-        if getattr(rank_zero_only, "rank", 0) != 0:
-            fit(catalog, self.settings, checkpoints)
-            return
+        self.folder = self.out or _free_folder(slug(f"{catalog.name}-{self.settings['model']['name']}"))
+        self.keys = self._keys(catalog, targets)
+        self.checkpoints = self.folder / CHECKPOINTS / self.keys["training"]
+        if is_first_process():
+            self._lead(catalog, targets)
+        else:
+            self._follow(catalog)
 
-        print(catalog.summary(), flush=True)
-        with writing(folder), FileLock(self.sweep / f".{key}.lock") if self.sweep else nullcontext():
-            claim(folder, self.overwrite)
-            checkpoints.mkdir(parents=True, exist_ok=True)
-            with tracked(self.logger, self.settings, catalog.name, self.exam, folder, self.sweep) as tracker:
-                run = self._trained_before(folder) or self._fit(catalog, checkpoints, tracker)
-                outcomes = [self.exam.sit(run, data) for data in (catalog, *targets)]
-                run.save(folder, lambda: publish(run, outcomes, folder, tracker))
-            shutil.rmtree(folder / UNFINISHED)
+    def _lead(self, catalog: Catalog, targets: list[Catalog]) -> None:
+        with ExitStack() as stack:
+            trains = False
+            try:
+                if self._is_done():
+                    print(f"{self.folder} is already done. Add overwrite=true to run it again.")
+                    return
+                stack.enter_context(writing(self.folder))
+                if (
+                    self.sweep
+                ):  # so that of the jobs that can share a training, one trains and the others wait
+                    stack.enter_context(FileLock(self.sweep / f".{self.keys['training']}.lock"))
+                claim_folder(self.folder, self._may_write())
+                sibling = self._sibling()
+                trains = sibling is None
+            finally:
+                _first_process_says(trains)
+
+            print(catalog.summary(), flush=True)
+            self.checkpoints.mkdir(parents=True, exist_ok=True)
+            tracker = stack.enter_context(
+                tracked(self.logger, self.settings, catalog.name, self.exam, self.folder, self.sweep)
+            )
+            run = self._reuse(sibling, catalog) if sibling else self._fit(catalog, tracker)
+            results = Results.of(run, [self.exam.sit(run, data) for data in (run.catalog, *targets)])
+            with scratch(self.folder) as draft:
+                results.write(draft)
+                run.save(self.folder, self.keys)
+                for path in list(draft.iterdir()):
+                    path.replace(self.folder / path.name)
+            shutil.rmtree(self.folder / CHECKPOINTS)
+            log_results(tracker, results.headline, results.sections)
+        results.show(self.folder)
         if not self.sweep:
             anchor = catalog.ids[catalog.split("test")[0][0]]
-            print(f"Next:    {command_line('compat_lit.recommend', run=folder, outfit=[anchor])}")
-            print(f"         {command_line('compat_lit.serve', run=folder)}")
+            print(f"Next:    {command_line('compat_lit.recommend', run=self.folder, outfit=[anchor])}")
+            print(f"         {command_line('compat_lit.serve', run=self.folder)}")
 
-    def _fit(self, catalog: Catalog, checkpoints: Path, tracker: WandbLogger | None) -> Run:
-        run = fit(catalog, self.settings, checkpoints, tracker)
+    def _follow(self, catalog: Catalog) -> None:
+        """Train when the first process does. Until they have met, nothing is written that could mislead."""
+        if torch.distributed.is_initialized():
+            trains = _first_process_says(False)
+        else:
+            trains = not self._is_done() and self._may_write() and self._sibling() is None
+        if trains:
+            fit(catalog, self.settings, self.checkpoints)
+
+    def _keys(self, catalog: Catalog, targets: list[Catalog]) -> dict[str, str]:
+        """What the weights and the results rest on."""
+        settings = self.settings
+        trainer = {
+            name: value for name, value in settings["trainer"].items() if name != "enable_progress_bar"
+        }
+        tested = [(c.name, c.origin, c.content_key, c.questions_key, c.variants) for c in (catalog, *targets)]
+        return {
+            "training": fingerprint(catalog.content_key, settings["seed"], settings["model"], trainer),
+            "results": fingerprint(settings["label"], str(self.exam), tested),
+            "launch": self.launch,
+        }
+
+    def _is_done(self) -> bool:
+        stored = _job_in(self.folder)
+        same = all(stored.get(name) == self.keys[name] for name in ("training", "results"))
+        return bool(self.sweep) and not self.overwrite and same and (self.folder / "details.csv").exists()
+
+    def _may_write(self) -> bool:
+        """A sweep replaces its own outdated job, but not a run that was updated or added to since."""
+        return self.overwrite or is_free(self.folder) or bool(self.sweep and _job_in(self.folder))
+
+    def _sibling(self) -> Path | None:
+        """A job of the sweep with the same training. With `overwrite`, only one that this command trained."""
+        names = ("training", "launch") if self.overwrite else ("training",)
+        for path in sorted(self.sweep.glob(f"*/{MANIFEST}")) if self.sweep else ():
+            stored = _job_in(path.parent)
+            if all(stored.get(name) == self.keys[name] for name in names):
+                return path.parent
+        return None
+
+    def _reuse(self, sibling: Path, catalog: Catalog) -> Run:
+        print(f"Reusing the model of {sibling.name}.")
+        run = Run.load(sibling)
+        return replace(run, catalog=replace(catalog, features=run.catalog.features), settings=self.settings)
+
+    def _fit(self, catalog: Catalog, tracker: WandbLogger | None) -> Run:
+        run = fit(catalog, self.settings, self.checkpoints, tracker)
         assert run is not None
         return run
 
-    def _trained_before(self, folder: Path) -> Run | None:
-        """Jobs of a sweep that differ only in their evaluation share one training."""
-        for sibling in (path.parent for path in self.sweep.glob(f"*/{MANIFEST}")) if self.sweep else ():
-            with suppress(InputError):
-                theirs = read_manifest(sibling)["settings"].get("training_key")
-                if sibling != folder and theirs == self.settings["training_key"]:
-                    print(f"Reusing the model of {sibling.name}.")
-                    return replace(Run.load(sibling), settings=self.settings)
-        return None
+
+def _job_in(folder: Path) -> dict[str, str]:
+    return manifest_if_any(folder).get("job") or {}
+
+
+def _first_process_says(value: bool) -> bool:
+    """Under DDP, every process runs every job of a sweep, and they stay connected between jobs."""
+    shared = [value]
+    if torch.distributed.is_initialized():
+        torch.distributed.broadcast_object_list(shared)
+    return shared[0]
 
 
 def _free_folder(name: str) -> Path:

@@ -1,9 +1,13 @@
-"""python -m compat_lit.update run=RUN dataset.dir=DIR"""
+"""python -m compat_lit.update run=RUN dataset.dir=DIR [dry_run=true] [force=true], or run=RUN undo=true"""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from data_prep.cli import run_command
+from data_prep.errors import InputError
+from data_prep.settings import Settings
 
 
 @dataclass
@@ -15,29 +19,88 @@ class Folder:
     columns: dict[str, str]
     skip_bad_photos: bool | None
 
+    def given(self, before: Settings) -> Settings:
+        if not (folder := self.dir or before.get("dir")):
+            raise InputError("dataset.dir is needed. Add dataset.dir=... to the command.")
+        folder = Path(folder).absolute()
+        features = self.features or _features_for(folder, before)
+        skip = before.get("skip_bad_photos", False) if self.skip_bad_photos is None else self.skip_bad_photos
+        return {
+            "dir": folder,
+            "features": features and features.absolute(),
+            "columns": before.get("columns", {}) | self.columns,
+            "skip_bad_photos": skip,
+        }
 
-def main(run: Path, dataset: Folder) -> None:
-    from compat_lit.advice.changes import differences, in_line_with
-    from compat_lit.run import Run, read_manifest, writing
-    from data_prep.errors import InputError
 
-    before = read_manifest(run)["settings"]["dataset"]
-    if not (folder := dataset.dir or before.get("dir")):
-        raise InputError("dataset.dir is needed. Add dataset.dir=... to the command.")
-    features = dataset.features or before.get("features")
-    now = {
-        "dir": Path(folder).absolute(),
-        "features": features and Path(features).absolute(),
-        "columns": before.get("columns", {}) | dataset.columns,
-        "skip_bad_photos": before.get("skip_bad_photos", False)
-        if dataset.skip_bad_photos is None
-        else dataset.skip_bad_photos,
-    }
-    with writing(run), in_line_with(old := Run.load(run), **now) as new:
-        changes = differences(old.catalog, new.catalog)
-        stored = {key: str(value) if isinstance(value, Path) else value for key, value in now.items()}
-        replace(new, settings=old.settings | {"dataset": before | stored}).save(run)
-    print(*changes or ["Nothing has changed."], *new.catalog.notes, sep="\n")
+def _features_for(folder: Path, before: Settings) -> Path | None:
+    """The run's file of features or, for another folder that has one of its own, that one."""
+    if not before.get("features"):
+        return None
+    features, old_folder = Path(before["features"]), Path(before.get("dir") or folder)
+    if folder.resolve() == old_folder.resolve():
+        return features
+    place = features.relative_to(old_folder) if features.is_relative_to(old_folder) else features.name
+    own = [folder / place] if (folder / place).is_file() else sorted(folder.glob("*.npz"))
+    if len(own) > 1:
+        raise InputError(f"{folder} has several .npz files. Name the one to use with dataset.features=FILE.")
+    return own[0] if own else features
+
+
+def main(run: Path, dataset: Folder, dry_run: bool, force: bool, undo: bool) -> None:
+    if undo and (force or dataset != Folder(None, None, {}, None)):
+        raise InputError("undo=true takes neither dataset.* nor force. Leave them out.")
+
+    from compat_lit.run_folder import read_manifest, writing
+
+    read_manifest(run)  # or the lock would make a folder of a mistyped name
+    with nullcontext() if dry_run else writing(run):
+        manifest = read_manifest(run)
+        if undo:
+            _undo(run, manifest, dry_run)
+        else:
+            _update(run, manifest, dataset, dry_run, force)
+    if dry_run:
+        print("This was a dry run, and the run is unchanged.")
+
+
+def _update(run: Path, manifest: dict[str, Any], dataset: Folder, dry_run: bool, force: bool) -> None:
+    from compat_lit.advice.changes import Changes
+    from compat_lit.advice.updates import in_line_with
+    from compat_lit.run import Run
+
+    old = Run.load(run)
+    source = dataset.given(old.settings["dataset"])
+    new = in_line_with(old, **source)
+    changes = Changes(old.catalog, new.catalog)
+    summary, losses = changes.summary(), changes.losses()
+    if losses and not force:
+        raise InputError(
+            "\n  ".join([f"{source['dir']} would cost the run too much, so nothing was changed.", *losses])
+            + "\nCheck that its files are whole and the right ones. If all is as meant, add force=true."
+        )
+    if not dry_run:
+        stored = {key: str(value) if isinstance(value, Path) else value for key, value in source.items()}
+        new = replace(new, settings=old.settings | {"dataset": old.settings["dataset"] | stored})
+        # An update that changes nothing leaves the last one that did to be undone.
+        new.save_change(run, previous=manifest if summary else manifest.get("previous"))
+    print(*summary or ["Nothing has changed."], *new.catalog.notes, sep="\n")
+    if source["features"]:
+        print(f"Features: {source['features']}")
+
+
+def _undo(run: Path, manifest: dict[str, Any], dry_run: bool) -> None:
+    from compat_lit.advice.additions import with_additions
+    from compat_lit.advice.changes import Changes
+    from compat_lit.run import Run
+
+    if not manifest.get("previous"):
+        raise InputError(f"{run} has no update to undo. Only the last one can be undone, and only once.")
+    current, previous = Run.load(run), Run.read(run, manifest["previous"])
+    restored = with_additions(previous, current, since=previous.provenance)
+    if not dry_run:
+        restored.save_change(run, previous=None)
+    print("Undoing the last update.", *Changes(current.catalog, restored.catalog).summary(), sep="\n")
 
 
 if __name__ == "__main__":

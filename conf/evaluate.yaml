@@ -2,6 +2,7 @@ defaults: [common, sweeps, exam, {dataset: null}, {logger: wandb}, _self_]
 
 run: ???
 out: null       # by default inside RUN/evaluations/
+overwrite: false  # replace files in out that are no earlier results
 baseline: null  # another system's suggestions, in the layout of an export
 
 hydra:

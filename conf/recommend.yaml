@@ -13,6 +13,7 @@ block: []
 context: true
 format: table     # or json
 export: null      # a .csv or .parquet file for every item's suggestions
+overwrite: false  # replace that file even if it is no earlier export
 
 hydra:
   help:

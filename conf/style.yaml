@@ -11,6 +11,7 @@ dataset:
 triplets: null         # anchor, near, far; optionally votes_near, votes_far
 run: null              # a folder that fit or start wrote
 out: null
+overwrite: false       # replace files in out that this command did not write
 
 metric:
   form: auto           # diagonal, low_rank or full

@@ -1,5 +1,5 @@
 # Under -m, each job gets a folder of its own inside `out`.
 hydra:
   sweep:
-    dir: ${either:${out},runs/sweep-${now:%Y%m%d-%H%M%S}}
+    dir: ${either:${out},runs/sweep-${oc.env:COMPAT_LIT_LAUNCH,0}}
     subdir: .

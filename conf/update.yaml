@@ -6,6 +6,9 @@ dataset:  # what is left unset stays as the run has it
   features: null
   columns: {}
   skip_bad_photos: null
+dry_run: false  # only say what would change
+force: false    # go ahead although much would be lost
+undo: false     # go back to before the last update
 
 hydra:
   help:

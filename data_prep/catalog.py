@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import chain
@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file, save
 
+from data_prep.files import fingerprint
 from data_prep.groups import Groups
 from data_prep.matrix import open_matrix, read_blocks, write_matrix
 from data_prep.questions import Compat, Fitb
@@ -28,7 +29,7 @@ ITEM_DEFAULTS = {
 }
 # Groups added to a trained run serve as context but take no part in its evaluation.
 SPLITS = ("train", "valid", "test", "added")
-PLAIN_FIELDS = ("name", "links", "origin", "match", "variants", "backbone", "notes")
+PLAIN_FIELDS = ("name", "links", "origin", "match", "variants", "backbone", "notes", "source_columns")
 
 
 def item_table(columns: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
@@ -59,6 +60,7 @@ class Catalog:
     match: tuple[str, ...] = ()  # attributes that generated wrong answers share with the right one
     variants: tuple[str, ...] = ("original",)
     notes: tuple[str, ...] = ()  # what was merged or left out on the way here
+    source_columns: tuple[str, ...] = ()  # those in which the user's table of items had any value
 
     def __len__(self) -> int:
         return len(self.items)
@@ -130,25 +132,35 @@ class Catalog:
         )
         return "\n  ".join([line, *self.notes])
 
+    @cached_property
     def content_key(self) -> str:
         """Equal for catalogs on which training gives the same model."""
-        digest = hashlib.sha256(pd.util.hash_pandas_object(self.items).to_numpy().tobytes())
-        for array in chain(
-            [self.groups.offsets, self.groups.members, self.splits], read_blocks(self.features)
-        ):
-            digest.update(array.tobytes())
-        return digest.hexdigest()
+        return _digest(self.items, self._group_arrays, read_blocks(self.features), self.links, self.match)
 
-    def save(self, folder: Path) -> None:
-        arrays = {"splits": self.splits, **_arrays("groups", self.groups)}
+    @cached_property
+    def questions_key(self) -> str:
+        """Equal for catalogs on which an evaluation asks the same questions, whatever their features."""
+        arrays = self._group_arrays | self._question_arrays
+        return _digest(self.items[["item_id", "category", *self.match]], arrays, [], self.links)
+
+    @property
+    def _group_arrays(self) -> dict[str, np.ndarray]:
+        return {"splits": self.splits, **_arrays("groups", self.groups)}
+
+    @property
+    def _question_arrays(self) -> dict[str, np.ndarray]:
+        arrays: dict[str, np.ndarray] = {}
         for split, fitb in self.fitb.items():
             arrays |= _arrays(f"fitb.{split}", fitb.outfits) | _arrays(f"choices.{split}", fitb.choices)
         for split, compat in self.compat.items():
             arrays |= _arrays(f"compat.{split}", compat.outfits) | {f"labels.{split}": compat.labels}
+        return arrays
+
+    def save(self, folder: Path) -> None:
         facts = {name: getattr(self, name) for name in PLAIN_FIELDS}
         facts |= {"photo_dir": self.photo_dir and str(self.photo_dir.absolute())}
         (folder / "catalog.json").write_text(json.dumps(facts, indent=1))
-        (folder / "groups.safetensors").write_bytes(save(arrays))
+        (folder / "groups.safetensors").write_bytes(save(self._group_arrays | self._question_arrays))
         self.items.to_parquet(folder / "items.parquet")
         pd.DataFrame({"group_id": self.group_ids}).to_parquet(folder / "groups.parquet")
         shape = (len(self), self.features.shape[1])
@@ -181,3 +193,12 @@ class Catalog:
 
 def _arrays(name: str, groups: Groups) -> dict[str, np.ndarray]:
     return {f"{name}.offsets": groups.offsets, f"{name}.members": groups.members}
+
+
+def _digest(
+    items: pd.DataFrame, arrays: Mapping[str, np.ndarray], blocks: Iterable[np.ndarray], *facts: object
+) -> str:
+    digest = hashlib.sha256(pd.util.hash_pandas_object(items).to_numpy().tobytes())
+    for array in chain((arrays[name] for name in sorted(arrays)), blocks):
+        digest.update(array.tobytes())
+    return fingerprint(digest.hexdigest(), list(items), sorted(arrays), facts)

@@ -6,19 +6,24 @@ import re
 import shlex
 import sqlite3
 import sys
+import traceback
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any, cast
 
 import hydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from data_prep.errors import InputError
 from data_prep.settings import Settings, checked
+from data_prep.sweep_log import LAUNCH, JobError, JobNote, unfinished_jobs
 
 ROOT = Path(__file__).parents[1]
 CONF = ROOT / "compat_lit/conf" if (ROOT / "compat_lit/conf").is_dir() else ROOT / "conf"  # wheel or checkout
@@ -50,15 +55,23 @@ def run_command(
     sys.argv[1:] = [quote_override(part, *keys, sweeping) for arg in sys.argv[1:] for part in _expand(arg)]
     sys.argv[1:] = sorted(sys.argv[1:], key=lambda word: word not in SWEEP_FLAGS)  # or it must come first
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves exceptions to us
+    if is_first_process() or LAUNCH not in os.environ:
+        os.environ[LAUNCH] = datetime.now().strftime("%Y%m%d-%H%M%S-%f")[:-3]
 
     def task(config: DictConfig) -> None:
-        # In a sweep, Hydra lets the other jobs finish and then names the one that failed.
-        with nullcontext() if sweeping else short_errors():
+        in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
+        with _noted_until_finished() if in_sweep else short_errors():
             settings = cast(Settings, OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
             main(**checked(main, settings))
 
     with short_errors():
         hydra.main(str(CONF), config_name, version_base="1.3")(task)()
+
+
+def is_first_process() -> bool:
+    """Of those that Lightning, torchrun or SLURM started for one training."""
+    ranks = (os.environ.get(name) for name in ("RANK", "LOCAL_RANK", "SLURM_PROCID"))
+    return next(filter(None, ranks), "0") == "0"
 
 
 @contextmanager
@@ -68,12 +81,46 @@ def short_errors() -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         sys.exit(130)
-    except MissingMandatoryValue as error:
-        sys.exit(f"Error: {error.full_key} is needed. Add {error.full_key}=... to the command.")
-    except (InputError, HydraException, OmegaConfBaseException) as error:
-        sys.exit(f"Error: {str(error).partition('Config search path')[0].strip()}")
-    except (OSError, sqlite3.OperationalError) as error:
-        sys.exit(f"Error: {error}. Check the path, its permissions and the free space, then run this again.")
+    except Exception as error:
+        if message := _message(error):
+            sys.exit(f"Error: {message}")
+        raise
+
+
+@contextmanager
+def _noted_until_finished() -> Iterator[None]:
+    """In a sweep, Hydra lets the other jobs go on, and then raises only the first failure."""
+    if not is_first_process():
+        yield
+        return
+    note = JobNote.of_this_job()
+    note.write("It was stopped, or is still running.")
+    try:
+        yield
+    except Exception as error:
+        if not (message := _message(error)):
+            traceback.print_exc()
+        note.write(message or repr(error))
+        print(f"Error: {message or repr(error)}", file=sys.stderr)
+        raise JobError(note.sweep) from error
+    note.path.unlink(missing_ok=True)
+
+
+def _message(error: Exception) -> str | None:
+    """What to tell the user, if the fault is theirs to mend."""
+    match error:
+        case JobError():
+            jobs = unfinished_jobs(error.args[0], os.environ[LAUNCH])
+            return "\n  ".join(
+                [f"{len(jobs)} of the sweep's jobs failed. Run it again to repeat them.", *jobs]
+            )
+        case MissingMandatoryValue():
+            return f"{error.full_key} is needed. Add {error.full_key}=... to the command."
+        case InputError() | HydraException() | OmegaConfBaseException():
+            return str(error).partition("Config search path")[0].strip()
+        case OSError() | sqlite3.OperationalError():
+            return f"{error}. Check the path, its permissions and the free space, then run this again."
+    return None
 
 
 def _expand(argument: str) -> list[str]:

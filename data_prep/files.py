@@ -6,11 +6,13 @@ import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_cache_path
+
+SCRATCH_PREFIX = ".compat-lit-draft-"
 
 
 def cache_dir(*parts: str) -> Path:
@@ -44,16 +46,34 @@ def remembered_digest(path: Path) -> str:
 
 
 @contextmanager
+def scratch(parent: Path) -> Iterator[Path]:
+    """An empty folder in `parent` that lasts for the block. Those that killed processes left are removed."""
+    parent.mkdir(parents=True, exist_ok=True)
+    for lock in list(parent.glob(f"{SCRATCH_PREFIX}*.lock")):
+        with suppress(OSError), FileLock(lock, timeout=0):  # held for as long as its owner lives
+            _remove_scratch(lock)
+    lock = parent / f"{SCRATCH_PREFIX}{uuid.uuid4().hex[:8]}.lock"
+    with FileLock(lock):
+        try:
+            lock.with_suffix("").mkdir()
+            yield lock.with_suffix("")
+        finally:
+            _remove_scratch(lock)
+
+
+def _remove_scratch(lock: Path) -> None:
+    shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
+    lock.unlink(missing_ok=True)
+
+
+@contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a draft path that replaces `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:8]}.draft{path.suffix}")
-    try:
+    with scratch(path.parent) as folder:
+        draft = folder / path.name
         yield draft
         flush(draft)
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def flush(path: Path) -> None:
@@ -66,12 +86,7 @@ def cached_folder(kind: str, key: str, build: Callable[[Path], object]) -> Path:
     folder = cache_dir(kind) / key
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
-            draft = folder.with_name(f"{key}.draft")
-            shutil.rmtree(draft, ignore_errors=True)
-            draft.mkdir()
-            try:
+            with scratch(folder.parent) as draft:
                 build(draft)
                 draft.rename(folder)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
     return folder

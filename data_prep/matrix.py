@@ -3,6 +3,7 @@
 import mmap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -35,3 +36,17 @@ def read_blocks(matrix: np.ndarray, rows: np.ndarray | None = None) -> Iterator[
 
 def read_rows(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.concatenate(list(read_blocks(matrix, rows)))
+
+
+def temporary_matrix(folder: Path, width: int, dtype: DTypeLike, blocks: Iterable[np.ndarray]) -> np.ndarray:
+    """The blocks as one matrix in a file without a name, so that not even a kill leaves it behind."""
+    with TemporaryFile(dir=folder) as file:
+        for block in blocks:
+            file.write(np.ascontiguousarray(block, dtype).data)
+        rows = file.tell() // (width * np.dtype(dtype).itemsize)
+        return np.memmap(file, dtype, "r", shape=(rows, width))
+
+
+def sample_rows(matrix: np.ndarray, most: int) -> np.ndarray:
+    """The numbers of at most `most` evenly spaced rows."""
+    return np.arange(0, len(matrix), 1 + len(matrix) // most)

@@ -81,3 +81,7 @@ def content_keys(groups: Groups, item_ids: pd.Index) -> np.ndarray:
     hashes = pd.util.hash_array(item_ids.to_numpy(object), categorize=False)
     running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes[groups.members])])
     return np.diff(running[groups.offsets])
+
+
+def group_keys(catalog: Catalog) -> np.ndarray:
+    return content_keys(catalog.groups, catalog.ids)

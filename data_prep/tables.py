@@ -1,8 +1,9 @@
 """Every table that users bring or get passes through here."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -34,10 +35,8 @@ def read_table(
     if not path.is_file():
         raise InputError(f"{path} does not exist. It should be a table with the columns {some(required)}.")
     table = _read_parquet(path) if path.suffix.lower() == ".parquet" else _read_csv(path)
-    renames = {column_name(theirs): ours for ours, theirs in (columns or {}).items()}
     names = [column_name(name) for name in table.columns]
-    displaced = {ours for theirs, ours in renames.items() if theirs in names}
-    table.columns = [renames.get(name, "" if name in displaced else name) for name in names]
+    table.columns = our_names(names, columns)
     table = table.loc[:, table.columns != ""]
     if missing := [name for name in required if name not in table.columns]:
         raise InputError(
@@ -47,12 +46,41 @@ def read_table(
     if table.columns.has_duplicates:
         twice = table.columns[table.columns.duplicated()][0]
         raise InputError(f"{path} has two columns named {twice}. Rename or remove one.")
-    for name in required:
-        refuse_rows(path, table[name], table[name] == "", "is empty. Fill it in or remove the row")
+    _refuse_empty(path, table, required)
     return table
 
 
-def refuse_rows(path: Path, cells: pd.Series, bad: "pd.Series[bool]", problem: str) -> None:
+def read_records(
+    source: str, records: Sequence[Mapping[str, object]], required: Sequence[str], columns: Mapping[str, str]
+) -> pd.DataFrame:
+    """What `read_table` gives for a file with these rows, which count from 1. `source` names them."""
+    rows = []
+    for number, record in enumerate(records, 1):
+        row: dict[str, str] = {}
+        for name, value in zip(our_names(list(record), columns), record.values(), strict=True):
+            if name in row:
+                raise InputError(f"{source}, row {number} has two keys named {name}. Keep one.")
+            if not pd.api.types.is_scalar(value) and not isinstance(value, PurePath):
+                raise InputError(
+                    f"{source}, row {number}: {name} is a {type(value).__name__}. Give one value."
+                )
+            if name:
+                row[name] = _cell(value)
+        rows.append(dict.fromkeys(required, "") | row)
+    table = pd.DataFrame(rows, range(1, len(rows) + 1), dtype="str").fillna("")
+    _refuse_empty(source, table, required)
+    return table
+
+
+def our_names(headers: Sequence[str], columns: Mapping[str, str] | None) -> list[str]:
+    """Headers under our names. One that a mapped column displaces becomes empty."""
+    renames = {column_name(theirs): ours for ours, theirs in (columns or {}).items()}
+    names = [column_name(str(name)) for name in headers]
+    displaced = {ours for theirs, ours in renames.items() if theirs in names}
+    return [renames.get(name, "" if name in displaced else name) for name in names]
+
+
+def refuse_rows(path: Path | str, cells: pd.Series, bad: "pd.Series[bool]", problem: str) -> None:
     """Raise for the first of the `bad` cells, if any. `problem` ends the sentence and gives the remedy."""
     if len(found := cells[bad]):
         more = f" ({len(found) - 1:,} more rows like it)" if len(found) > 1 else ""
@@ -80,6 +108,20 @@ def escape_formulas(table: pd.DataFrame) -> pd.DataFrame:
 
 def unescape_formulas(cells: pd.Series) -> pd.Series:
     return cells.str.replace(f"^'('*{FORMULA_START})", r"\1", regex=True)
+
+
+def _refuse_empty(path: Path | str, table: pd.DataFrame, required: Sequence[str]) -> None:
+    for name in required:
+        refuse_rows(path, table[name], table[name] == "", "is empty. Fill it in or remove the row")
+
+
+def _cell(value: object) -> str:
+    """A value as a spreadsheet shows it. pandas makes floats of whole numbers when one is missing."""
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return str(value).strip()
 
 
 def _read_csv(path: Path) -> pd.DataFrame:

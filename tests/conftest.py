@@ -55,6 +55,12 @@ def shop_run(shop, tmp_path_factory):
     return train(shop, tmp_path_factory.mktemp("runs") / "shop", "trainer.max_steps=60", photos=True)
 
 
+@pytest.fixture(scope="session")
+def features_run(shop, tmp_path_factory):
+    """A barely trained one, on the shop's supplied features."""
+    return train(shop, tmp_path_factory.mktemp("runs") / "features", "trainer.max_steps=2", "model.width=8")
+
+
 @pytest.fixture
 def address():
     """Serves an app on loopback until the test ends."""

@@ -63,3 +63,16 @@ def random_groups(rng, count, items, most=5):
     return Groups.from_lists(
         rng.choice(items, rng.integers(2, most + 1), replace=False) for _ in range(count)
     )
+
+
+def files_of(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def edit_table(path, change):
+    change(pd.read_csv(path, dtype=str, keep_default_na=False)).to_csv(path, index=False)
+
+
+def edit_features(path, change):
+    stored = dict(np.load(path))
+    np.savez(path, item_id=stored["item_id"], features=change(stored["features"]))

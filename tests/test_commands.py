@@ -75,6 +75,7 @@ def test_values_reach_the_program_as_typed(text):
         ("k=-1", "k=-1"),
         ("+trainer.epochs=3", "trainer.* settings"),
         ("dataset.match=[saison]", "Nearest: season"),
+        ("backbone=dinov2", "no backbone is used"),
         ("model._target_=os.getcwd", "not a torch.nn.Module"),
     ],
 )
@@ -104,29 +105,6 @@ def test_awkward_names_stay_text_and_printed_commands_work(shop, tmp_path, capsy
     _, _, *printed = shlex.split(capsys.readouterr().out.partition("Next:")[2].splitlines()[0])
     command(*printed)
     assert "score" in capsys.readouterr().out
-
-
-def test_a_sweep_trains_each_model_once_and_can_be_gathered(shop, tmp_path, capsys):
-    arguments = ["-m", "trainer.max_steps=3", "label=a", "model=ranker", "seed=0,1", "k=0,3"]
-    sweep = train(shop, tmp_path / "sweep", *arguments)
-    assert len(list(sweep.glob("*/run.json"))) == 4 and capsys.readouterr().out.count("Reusing") == 2
-    train(shop, sweep, *arguments)
-    assert capsys.readouterr().out.count("already done") == 4
-
-    command("compat_lit.gather", f"sweep={sweep}", "compare=[a,cosine]")
-    runs = pd.concat(map(pd.read_csv, sweep.glob("*/results.csv"))).query(
-        "task == 'fitb' and slice == 'all' and k == 3"
-    )
-    by_seed = runs.pivot(index="seed", columns="model", values="value")
-    mean = pd.read_csv(sweep / "summary.csv").query("contender == 'a' and task == 'fitb' and k == 3")
-    assert mean[["value", "deviation"]].iloc[0].tolist() == pytest.approx(
-        by_seed["ranker"].agg(["mean", "std"]).tolist()
-    )
-    gap = pd.read_csv(sweep / "paired.csv").query("task == 'fitb' and k == 3").iloc[0]
-    gaps = by_seed["ranker"] - by_seed["cosine"]
-    assert [gap["value"], gap["high"]] == pytest.approx(
-        [gaps.mean(), gaps.mean() + 12.7062 * gaps.sem()], abs=1e-5
-    )
 
 
 def test_the_demo_needs_no_data(tmp_path, monkeypatch):

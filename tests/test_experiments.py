@@ -28,6 +28,7 @@ def offline_run(folder):
         "group": run.run_group,
         "config": {item.key: json.loads(item.value_json) for item in run.config.update},
         "logged": {item.key or item.nested_key[0]: json.loads(item.value_json) for item in items},
+        "artifacts": [record.artifact.name for record in records if record.HasField("artifact")],
         "exit": [record.exit.exit_code for record in records if record.HasField("exit")],
     }
 
@@ -113,6 +114,7 @@ def test_wandb_gets_everything_offline_under_the_dashboards_keys(shop, tmp_path)
     run = train(shop, tmp_path / "run", "logger=wandb", "trainer.max_steps=3", "k=[0,3,all]", photos=True)
     found = offline_run(run)
     assert found["exit"] == [0]
+    assert found["artifacts"] == []  # their files would lie outside the run folder
     assert [found["config"][key] for key in ("dataset_name", "model_name", "protocol", "k")] == [
         "shop",
         "ranker",
@@ -139,3 +141,11 @@ def test_going_online_without_a_key_does_not_prompt(shop, tmp_path, monkeypatch)
     monkeypatch.setenv("NETRC", str(tmp_path / "none"))
     with pytest.raises(SystemExit, match="wandb login"):
         train(shop, tmp_path / "run", "logger=wandb", "logger.mode=online")
+
+
+@pytest.mark.parametrize("broken", ["wandb.init", "wandb.Run.log", "wandb.Run.finish"])
+def test_tracking_never_costs_a_run(shop, tmp_path, monkeypatch, capsys, broken):
+    monkeypatch.setattr(broken, lambda *arguments, **options: 1 / 0)
+    run = train(shop, tmp_path / "run", "logger=wandb", "trainer.max_steps=1")
+    assert (run / "run.json").exists() and (run / "results.csv").exists()
+    assert "W&B failed" in capsys.readouterr().err

@@ -14,7 +14,7 @@ import pytest
 from compat_lit import InputError, Stylist
 from compat_lit.models import Ranker
 from compat_lit.models.ranker_course import RankerCourse
-from compat_lit.run import writing
+from compat_lit.run_folder import writing
 from data_prep import catalog
 from data_prep.files import cache_dir, cached_folder
 from tests.support import TINY_BACKBONE, command, train
@@ -162,3 +162,25 @@ def test_parallel_sweep_jobs_share_the_cache(shop, tmp_path, monkeypatch):
     output = process.communicate(timeout=300)[0]
     assert process.returncode == 0, output
     assert len(list(tmp_path.glob("sweep/*/run.json"))) == 2 and output.count("Features:   0%") == 1
+
+
+def test_two_processes_stay_together_through_a_sweep_that_shares_trainings(shop, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    ddp = ["trainer.max_steps=4", "trainer.accelerator=cpu", "trainer.devices=2", "trainer.strategy=ddp"]
+    with start(shop, tmp_path / "sweep", "-m", "seed=0,1", "k=0,3", *ddp) as process:
+        try:
+            output = process.communicate(timeout=120)[0]
+        finally:
+            process.kill()
+    assert process.returncode == 0, output
+    assert len(list(tmp_path.glob("sweep/*/results.csv"))) == 4 and output.count("Reusing") == 2
+
+
+def test_wandb_needs_no_home_folder(shop, tmp_path, monkeypatch):
+    (tmp_path / "no folder").touch()
+    for name in ("HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / "no folder/home"))
+    process = start(shop, tmp_path / "run", "trainer.max_steps=1", "logger=wandb")
+    output = process.communicate(timeout=120)[0]
+    assert process.returncode == 0 and "W&B failed" not in output, output
+    assert len(list(tmp_path.glob("run/wandb/offline-run-*/files/media/table/results*"))) == 1

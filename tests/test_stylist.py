@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -7,8 +6,8 @@ import pytest
 from PIL import Image
 
 from compat_lit import InputError, Stylist
-from compat_lit.run import Run
-from data_prep.backbones import Backbone
+from compat_lit.advice.scene import New
+from compat_lit.models import ranker_decoder
 from tests.support import CATEGORIES, command, train
 
 OUTFIT = ["red-0-3", "red-1-4"]
@@ -182,46 +181,91 @@ def test_the_command_line_gives_the_same_as_python(stylist, shop_run, capsys):
             "compat_lit.recommend",
             f"run={shop_run}",
             "outfit=[red-0-3,red-1-4]",
-            "candidates=[red-2-3]",
+            "candidates=[red-2-3]" if action in ("rank", "support") else "candidates=[]",
             f"action={action}",
         )
         assert ("shared" if action == "support" else "score") in capsys.readouterr().out
 
 
-def test_update_follows_the_folder_and_embeds_only_new_photos(shop, shop_run, tmp_path, monkeypatch, capsys):
-    folder, run = shutil.copytree(shop, tmp_path / "shop"), shutil.copytree(shop_run, tmp_path / "run")
-    items = pd.read_csv(folder / "items.csv", dtype=str).set_index("item_id").drop("red-2-3")
-    items.loc["red-2-4", "available"], items.loc["red-2-2", "available"], items.loc["red-0-5", "season"] = (
-        "0",
-        "1",
-        "2030",
-    )
-    items.loc["new"] = items.loc["red-2-5"]
-    items.iloc[::-1].to_csv(folder / "items.csv")
-    Image.new("RGB", (32, 40), "red").save(folder / "images/new.png")
-    Image.new("RGB", (32, 40), "navy").save(folder / "images/blue-0-0.png")
-    with (folder / "outfits.csv").open("a") as file:
-        file.write("fresh,new\nfresh,red-0-3\n")
-    loaded, load = [], Backbone.load
-    monkeypatch.setattr(Backbone, "load", lambda self, path: loaded.append(path.name) or load(self, path))
-    monkeypatch.setenv("COMPAT_LIT_CACHE", str(tmp_path / "empty cache"))
-
-    command("compat_lit.update", f"run={run}", f"dataset.dir={folder}")
-    assert sorted(loaded) == ["blue-0-0.png", "new.png"]
-    assert capsys.readouterr().out.splitlines()[:6] == [
-        "New items: 1 (new)",
-        "New photo or features: 1 (blue-0-0)",
-        "Changed details: 1 (red-0-5)",
-        "Retired or out of stock: 2 (red-2-3, red-2-4)",
-        "Back in stock: 1 (red-2-2)",
-        "New outfits: 1 (fresh)",
+def test_added_records_are_read_like_rows_of_the_items_table(shop_run, shop):
+    photo = shop / "images/blue-2-7.png"
+    records = [
+        {"Item ID": 7, "Photo": photo, " Category": "Footwear ", "available": "no", "Season": 2024},
+        {"item_id": " b ", "photo": photo, "features": None, "available": True, "season": None},
+        {"item_id": "c", "photo": photo, "available": np.nan, "season": np.float64(2023)},
     ]
-    offered = set(ids(Stylist.load(run).complete(OUTFIT, "Footwear", top=100)))
-    assert {"new", "red-2-2"} <= offered and not {"red-2-3", "red-2-4"} & offered
-    for split in ("train", "valid", "test"):
-        assert (
-            Run.load(run).catalog.split(split).members.tolist()
-            == Run.load(shop_run).catalog.split(split).members.tolist()
-        )
-    command("compat_lit.update", f"run={run}")
-    assert "Nothing has changed" in capsys.readouterr().out
+    items = Stylist.load(shop_run).add(records).catalog.items
+    assert list(items) == list(Stylist.load(shop_run).catalog.items)
+    assert items[["item_id", "available", "season"]][-3:].to_numpy().tolist() == [
+        ["7", False, "2024"],
+        ["b", True, ""],
+        ["c", True, "2023"],
+    ]
+    assert items["category"].iloc[-3] == "Footwear"
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        ({"item_id": None}, "row 1: item_id is empty"),
+        ({"item_id": np.nan}, "row 1: item_id is empty"),
+        ({"available": "maybe"}, "row 1: available 'maybe' is neither"),
+        ({"Colour": "red", "colour": "blue"}, "two keys named colour"),
+        ({"colour": ["red", "blue"]}, "colour is a list"),
+        ({"photo": "a.jpg"}, "either a photo or features"),
+        ({"features": np.full(16, 1000.0)}, "Check its scale"),
+    ],
+)
+def test_a_bad_record_is_refused_and_changes_nothing(features_run, record, message):
+    stylist = Stylist.load(features_run)
+    with pytest.raises(InputError, match=message):
+        stylist.add([{"item_id": "new", "features": stylist.catalog.features[0]} | record])
+    assert len(stylist.catalog) == 128
+
+
+@pytest.mark.parametrize("context", [OUTFIT, [OUTFIT[:1]], "red-0-3", None, 0])
+def test_a_context_that_would_not_count_is_refused(stylist, context):
+    with pytest.raises(InputError, match="list of outfits"):
+        stylist.complete(OUTFIT, context=context)
+
+
+def test_ids_that_can_be_read_only_once_hold_for_every_category(stylist):
+    best = [ids(table)[0] for table in stylist.suggest(OUTFIT).values()]
+    assert not any(set(best) & set(ids(t)) for t in stylist.suggest(OUTFIT, block=iter(best)).values())
+
+
+@pytest.mark.parametrize(
+    ("words", "unused"),
+    [
+        (["export=x.csv", "action=looks"], "action"),
+        (["export=x.csv", "outfit=[red-0-3]"], "outfit"),
+        (["export=x.csv", "context=false"], "context"),
+        (["outfit=[red-0-3]", "action=looks", "category=Tops"], "category"),
+        (["outfit=[red-0-3]", "action=rank", "candidates=[red-1-3]", "block=[red-1-3]"], "block"),
+        (["outfit=[red-0-3]", "candidates=[red-1-3]"], "candidates"),
+    ],
+)
+def test_a_setting_that_would_not_count_is_refused(shop_run, words, unused):
+    with pytest.raises(SystemExit, match=f"does not use {unused}"):
+        command("compat_lit.recommend", f"run={shop_run}", *words)
+
+
+def test_one_photo_is_scored_under_each_category_that_it_is_sent_with(stylist, shop):
+    outfits = [["red-0-3", New(shop / "images/red-2-7.png", category=name)] for name in CATEGORIES[1:3]]
+    apart = [stylist.score([outfit])[0] for outfit in outfits]
+    assert abs(apart[0] - apart[1]) > 1e-3 and stylist.score(outfits) == pytest.approx(apart, abs=1e-4)
+
+
+@pytest.mark.parametrize("outfit", [[], ["red-0-3"], ["blue-2-5"]])
+@pytest.mark.parametrize("category", [None, "Footwear", CATEGORIES[::-1]])
+def test_a_shorter_answer_is_the_start_of_a_longer_one(stylist, outfit, category, monkeypatch):
+    monkeypatch.setattr(ranker_decoder, "SHORTLIST", 10)
+    longest = ids(stylist.complete(outfit, category, top=1000))
+    for top in (1, 2, 3, 7, 20):
+        assert ids(stylist.complete(outfit, category, top)) == longest[:top]
+
+
+def test_fewer_looks_are_the_first_of_more(stylist):
+    most = stylist.looks("green-1-0", count=7)["items"].tolist()
+    for count in (1, 2, 4):
+        assert stylist.looks("green-1-0", count)["items"].tolist() == most[:count]

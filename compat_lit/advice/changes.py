@@ -1,137 +1,107 @@
-"""Change a run's items and outfits without training again."""
+"""What an update changes, and whether that looks like an accident."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from compat_lit.advice.scene import Outfit, Stage, as_list, joined
-from compat_lit.run import Run
-from data_prep.backbones import Backbone
-from data_prep.catalog import Catalog, item_table
-from data_prep.errors import InputError, some
-from data_prep.features import with_features
-from data_prep.files import cache_dir
-from data_prep.groups import Groups
-from data_prep.matrix import open_matrix, read_blocks, write_matrix
-from data_prep.outfits import ADDED, content_keys, with_groups
-from data_prep.readers.folder import read_folder_items, read_groups
-from data_prep.supplied_features import with_supplied_features
+from compat_lit.advice.feature_scale import FeatureScale
+from data_prep.catalog import ITEM_DEFAULTS, Catalog
+from data_prep.errors import some
+from data_prep.matrix import read_blocks
+from data_prep.outfits import group_keys
+
+MOST_LOST = 0.2  # of the available items, the outfits, or the items' own features
+NOT_DETAILS = ("item_id", "available", "image", "digest")
 
 
-def with_items(stage: Stage, records: Sequence[Mapping[str, Any]]) -> Run:
-    """Each record has an `item_id`, a `photo` or `features`, and any other columns."""
-    run, columns = stage.run, [dict(record) for record in records]
-    sources = [record.pop("photo", record.pop("features", None)) for record in columns]
-    if any(
-        source is None or not str(record.get("item_id", ""))
-        for source, record in zip(sources, columns, strict=True)
-    ):
-        raise InputError("Each new item needs an item_id, and a photo or features.")
-    new = stage.newcomers(columns, sources)
-    items = item_table(pd.concat([run.catalog.items, new.items.assign(image="")]))
-    if len(twice := items["item_id"][items["item_id"].duplicated()]):
-        raise InputError(f"The run already has an item {some(twice)}. Give each new item an id of its own.")
-    catalog = replace(run.catalog, items=items, features=np.concatenate([run.catalog.features, new.features]))
-    return replace(run, catalog=catalog, inputs=joined(run.inputs, run.model.describe(new, run.inputs)))
+@dataclass
+class Changes:
+    old: Catalog
+    new: Catalog
+
+    def __post_init__(self) -> None:
+        # The items that both have, and their rows in each.
+        self.ids = self.old.ids[self.old.ids.isin(self.new.ids)]
+        self.old_rows, self.new_rows = self.old.ids.get_indexer(self.ids), self.new.ids.get_indexer(self.ids)
+        self.before = self.old.items.iloc[self.old_rows].reset_index(drop=True)
+        self.now = self.new.items.iloc[self.new_rows].reset_index(drop=True)
+        self.old_keys, self.new_keys = group_keys(self.old), group_keys(self.new)
+
+    def summary(self) -> list[str]:
+        """One line for each kind of change."""
+        word = self.new.group_word
+        changes = {
+            "New items": self.new.ids.delete(self.new_rows),
+            "Removed items": self.old.ids.delete(self.old_rows),
+            "New photo or features": self.ids[self._distances > 0],
+            "Changed details": self._with_other_details,
+            "Retired or out of stock": self._withdrawn,
+            "Back in stock": self.ids[~self.before["available"] & self.now["available"]],
+            f"New {word}": self.new.group_ids[~np.isin(self.new_keys, self.old_keys)],
+            f"Removed {word}": self._removed_groups,
+        }
+        return [f"{kind}: {len(ids):,} ({some(ids)})" for kind, ids in changes.items() if len(ids)]
+
+    def losses(self) -> list[str]:
+        """The changes that a cut-off file, a renamed column or the wrong features would make."""
+        old, scale, found = self.old, FeatureScale.of(self.old.features), []
+        moved = self.ids[self._distances > scale.distance / 2]
+        for ids, total, what in (
+            (self._withdrawn, old.items["available"].sum(), "available items would no longer be offered"),
+            (self._removed_groups, len(old.groups), f"{old.group_word} would be removed"),
+            (moved, len(old), "items would get features unlike their own"),
+        ):
+            if len(ids) > MOST_LOST * total:
+                found.append(f"{len(ids):,} of {total:,} {what} ({some(ids, 3)}).")
+
+        fresh = np.delete(np.arange(len(self.new)), self.new_rows[self._distances == 0])
+        odd = np.concatenate([scale.is_odd(block) for block in read_blocks(self.new.features, fresh)])
+        if odd.any():
+            ids = self.new.ids[fresh[odd]]
+            found.append(
+                f"{len(ids):,} items have features on another scale than the run's ({some(ids, 3)})."
+            )
+
+        for name in _columns_in_use(old):
+            if name not in self.new.source_columns:
+                found.append(
+                    f"The column {name} is missing or empty, and {_set(old, name).sum():,} items depend on "
+                    f"it. If it has a new name, add dataset.columns.{name}=NAME."
+                )
+        return found
+
+    @cached_property
+    def _distances(self) -> np.ndarray:
+        """How far each shared item's features have moved."""
+        old, new = (
+            read_blocks(self.old.features, self.old_rows),
+            read_blocks(self.new.features, self.new_rows),
+        )
+        return np.concatenate([np.linalg.norm(a - b, axis=1) for a, b in zip(old, new, strict=True)])
+
+    @property
+    def _withdrawn(self) -> pd.Index:
+        return self.ids[self.before["available"] & ~self.now["available"]]
+
+    @property
+    def _removed_groups(self) -> pd.Index:
+        return self.old.group_ids[~np.isin(self.old_keys, self.new_keys)]
+
+    @property
+    def _with_other_details(self) -> pd.Index:
+        names = [name for name in dict.fromkeys([*self.before, *self.now]) if name not in NOT_DETAILS]
+        before, now = (items.reindex(columns=names, fill_value="") for items in (self.before, self.now))
+        return self.ids[(before != now).any(axis="columns")]
 
 
-def with_outfits(stage: Stage, outfits: Sequence[Outfit]) -> Run:
-    run, old = stage.run, stage.catalog
-    added = Groups.from_lists([stage.row(item) for item in as_list(outfit)] for outfit in outfits)
-    ids = old.group_ids.append(
-        pd.Index([f"added-{len(old.groups) + n}" for n in range(len(added))], dtype="str")
-    )
-    if any(len(set(outfit)) < 2 for outfit in added):
-        raise InputError("An added outfit needs at least two different items.")
-    return replace(
-        run, catalog=_as_added(old, with_groups(old, Groups.join(old.groups, added), ids, Path("outfits")))
-    )
+def _columns_in_use(catalog: Catalog) -> list[str]:
+    """Any attribute may be filtered on, so all count. Photos are missed one by one."""
+    names = catalog.source_columns or [name for name in catalog.items if _set(catalog, name).any()]
+    return [name for name in names if name not in ("item_id", "image", "digest")]
 
 
-def _as_added(old: Catalog, new: Catalog) -> Catalog:
-    """The groups of `new`: those that `old` has keep their split and place; the others are added."""
-    old_keys, new_keys = content_keys(old.groups, old.ids), content_keys(new.groups, new.ids)
-    kept, fresh = np.isin(old_keys, new_keys), ~np.isin(new_keys, old_keys)
-    return replace(
-        new,
-        groups=Groups.join(old.groups.take(kept), new.groups.take(fresh)),
-        group_ids=old.group_ids[kept].append(new.group_ids[fresh]),
-        splits=np.concatenate([old.splits[kept], np.full(fresh.sum(), ADDED, np.int8)]),
-    )
-
-
-@contextmanager
-def in_line_with(
-    run: Run, dir: Path, features: Path | None, columns: Mapping[str, str], skip_bad_photos: bool
-) -> Iterator[Run]:
-    """The run with the items and outfits of a catalogue folder. Its features last until the block ends.
-
-    An item that the folder no longer lists is retired: it stays as context, but is not available.
-    """
-    old = run.catalog
-    listed = _with_features_like(old, read_folder_items(dir, columns), features, skip_bad_photos)
-    ids = old.ids.append(listed.ids[old.ids.get_indexer(listed.ids) < 0])
-    sources = listed.ids.get_indexer(ids)
-    retired = np.flatnonzero(sources < 0)
-    items = item_table(pd.concat([listed.items, old.items.iloc[retired].assign(available=False)]))
-    sources[retired] = len(listed) + np.arange(len(retired))
-    items = items.iloc[sources].reset_index(drop=True)
-    new = replace(old, items=items, photo_dir=listed.photo_dir, notes=listed.notes)
-    new = _as_added(old, read_groups(new, dir, columns, split_seed=None))
-    with TemporaryDirectory(dir=cache_dir(), ignore_cleanup_errors=True) as scratch:
-        path, dtype = Path(scratch, "features.npy"), np.result_type(old.features, listed.features)
-        write_matrix(path, (len(ids), old.features.shape[1]), dtype, _feature_blocks(old, listed, sources))
-        new = replace(new, features=open_matrix(path))
-        yield replace(run, catalog=new, inputs=run.model.describe(new))
-
-
-def _with_features_like(
-    old: Catalog, listed: Catalog, features: Path | None, skip_bad_photos: bool
-) -> Catalog:
-    if old.backbone and features:
-        raise InputError("This run embeds photos itself, so supplied features would not fit. Leave them out.")
-    if old.backbone:
-        return with_features(listed, Backbone(**old.backbone), skip_bad_photos, reuse=old)
-    if not features:
-        raise InputError("This run was trained on supplied features. Name them with dataset.features=FILE.")
-    listed = with_supplied_features(listed, features)
-    if (width := listed.features.shape[1]) != old.features.shape[1]:
-        raise InputError(f"{features} has {width} features an item. The run needs {old.features.shape[1]}.")
-    return listed
-
-
-def _feature_blocks(old: Catalog, listed: Catalog, sources: np.ndarray) -> Iterator[np.ndarray]:
-    """Each item's row `sources[item]` of `listed` or, if that is past its end, the item's row of `old`."""
-    is_listed = sources < len(listed)
-    for rows in np.split(np.arange(len(sources)), np.flatnonzero(np.diff(is_listed)) + 1):
-        if is_listed[rows[0]]:
-            yield from read_blocks(listed.features, sources[rows])
-        else:
-            yield from read_blocks(old.features, rows)
-
-
-def differences(old: Catalog, new: Catalog) -> list[str]:
-    """What changed, one line per kind. `new` has the items of `old` first, in the same order."""
-    before, now = old.items, new.items.iloc[: len(old)]
-    compared = [
-        name for name in dict.fromkeys([*before, *now]) if name not in ("available", "image", "digest")
-    ]
-    details = before.reindex(columns=compared, fill_value="") != now.reindex(columns=compared, fill_value="")
-    pairs = zip(read_blocks(old.features), read_blocks(new.features, np.arange(len(old))), strict=True)
-    old_keys, new_keys = content_keys(old.groups, old.ids), content_keys(new.groups, new.ids)
-    changes = {
-        "New items": new.ids[len(old) :],
-        "New photo or features": old.ids[np.concatenate([(a != b).any(axis=1) for a, b in pairs])],
-        "Changed details": old.ids[details.any(axis="columns")],
-        "Retired or out of stock": old.ids[before["available"] & ~now["available"]],
-        "Back in stock": old.ids[~before["available"] & now["available"]],
-        f"New {new.group_word}": new.group_ids[~np.isin(new_keys, old_keys)],
-        f"Removed {old.group_word}": old.group_ids[~np.isin(old_keys, new_keys)],
-    }
-    return [f"{kind}: {len(ids):,} ({some(ids)})" for kind, ids in changes.items() if len(ids)]
+def _set(catalog: Catalog, name: str) -> "pd.Series[bool]":
+    """The items that would change without this column."""
+    return catalog.items[name] != ITEM_DEFAULTS.get(name, "")

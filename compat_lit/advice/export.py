@@ -13,6 +13,7 @@ from tqdm import tqdm
 from compat_lit.advice.scene import as_list
 from compat_lit.advice.shelf import Filters, Shelf
 from compat_lit.models.scorer import chunks
+from compat_lit.outputs import claim
 from data_prep.catalog import Catalog
 from data_prep.errors import InputError, some
 from data_prep.files import atomic
@@ -28,20 +29,26 @@ SCHEMA = pa.schema(
         "score": pa.float32(),
     }
 )
+# Another system's file may have the same header, so a CSV file's first score must be spelled as ours is.
+SIGNATURES = {
+    ".csv": ",".join(SCHEMA.names) + r"\n($|.*,1,.*,-?\d+\.\d{4}\n)",
+    ".parquet": "".join(f"{column.name}: {column.type}\n" for column in SCHEMA) + "$",
+}
 
 
 def all_suggestions(
     shelf: Shelf, top: int, category: str | Sequence[str] | None, filters: Filters
 ) -> Iterator[pd.DataFrame]:
     scene, ids = shelf.stage.scene([]), shelf.stage.catalog.ids
-    names = as_list(category) or list(shelf.categories)
+    names = list(dict.fromkeys(as_list(category)) or shelf.categories)
     codes = [shelf.code("category", name) for name in names]
     # Items that agree in the attributes to match can share their pools.
-    matched = [shelf.coded(column_name(name))[0] for name in as_list(filters.get("match"))]
+    match, passing = as_list(filters.get("match")), shelf.permitted(filters)
+    matched = [shelf.coded(column_name(name))[0] for name in match]
     kinds = pd.Series(np.arange(len(ids))).groupby(matched or np.zeros(len(ids))).indices.values()
     with tqdm(total=len(ids), desc="Export", unit="item") as progress:
         for kind in kinds:
-            permitted = shelf.permitted(scene, kind[:1], filters)
+            permitted = shelf.matching(scene, kind[:1], match, passing)
             for anchors in (kind[part] for part in chunks(len(kind), 2**22 // shelf.by_category.sizes.max())):
                 for name, code in zip(names, codes, strict=True):
                     best, scores = shelf.best(
@@ -53,10 +60,11 @@ def all_suggestions(
                 progress.update(len(anchors))
 
 
-def write_suggestions(parts: Iterable[pd.DataFrame], path: Path) -> None:
+def write_suggestions(parts: Iterable[pd.DataFrame], path: Path, overwrite: bool) -> None:
     """Write the parts as they come, so that memory does not follow the size of the file."""
-    if path.suffix.lower() not in (".csv", ".parquet"):
+    if path.suffix.lower() not in SIGNATURES:
         raise InputError(f"{path} must end in .csv or .parquet.")
+    claim(path, SIGNATURES[path.suffix.lower()], overwrite)
     with atomic(path) as draft, draft.open("wb") as file:
         if path.suffix.lower() == ".parquet":
             with pq.ParquetWriter(file, SCHEMA) as writer:

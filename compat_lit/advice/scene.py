@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ import pandas as pd
 import torch
 from sklearn.preprocessing import normalize
 
+from compat_lit.advice.feature_scale import FeatureScale
 from compat_lit.graph.context import Context
 from compat_lit.models.base import Inputs
 from compat_lit.models.rows import Stacked
@@ -23,11 +24,10 @@ from data_prep.catalog import Catalog, item_table
 from data_prep.errors import InputError, unknown
 from data_prep.groups import Groups
 from data_prep.limits import MAX_OUTFIT_ITEMS
-from data_prep.matrix import read_rows
+from data_prep.matrix import read_rows, sample_rows
 from data_prep.photos import SUFFIXES, Photo
 
 CATEGORY_EXAMPLES = 10_000
-MOST_DEVIATIONS = 1e9
 
 
 class Id(str):
@@ -100,15 +100,15 @@ class Stage:
     ) -> Scene:
         """The scene's outfits are `outfits` and then the `candidates`, which may be of any length."""
         arrivals: dict[Any, tuple[int, Item]] = {}
-        own = (
-            []
-            if isinstance(wardrobe, bool)
-            else [self.nodes(outfit, arrivals) for outfit in as_list(wardrobe)]
-        )
-        own = [outfit for outfit in own if len(outfit) > 1]
+        own = [self.nodes(outfit, arrivals) for outfit in _own_outfits(wardrobe)]
+        if any(len(outfit) < 2 for outfit in own):
+            raise InputError(
+                "Each outfit of context needs two or more different items. "
+                "Give a list of outfits, as in context=[['a', 'b']]."
+            )
         asked = [self.nodes(outfit, arrivals) for outfit in outfits]
         asked += [] if candidates is None else [self.nodes(candidates, arrivals, limit=None)]
-        context, vectors, scorer = self.encoded(wardrobe is not False)
+        context, vectors, scorer = self.encoded(wardrobe is not False and wardrobe is not np.False_)
         if not (arrivals or own):
             return Scene(self.catalog, scorer, context, asked)
 
@@ -131,7 +131,7 @@ class Stage:
             if new.category and new.category not in self._categories:
                 raise unknown("category", new.category, self._categories)
         records = [{"item_id": i.name or f"new {n}", "category": i.category} for n, i in enumerate(news, 1)]
-        return self.newcomers(records, [new.source for new in news])
+        return self.newcomers(item_table(pd.DataFrame(records)), [new.source for new in news])
 
     def nodes(
         self, outfit: Outfit, arrivals: dict[Any, tuple[int, Item]], limit: int | None = MAX_OUTFIT_ITEMS
@@ -156,10 +156,9 @@ class Stage:
         plain = isinstance(item, str) and not isinstance(item, Id) and item not in self.rows
         return plain and str(item).lower().endswith(SUFFIXES)
 
-    def newcomers(self, records: list[dict[str, Any]], sources: Sequence[Item]) -> Catalog:
+    def newcomers(self, items: pd.DataFrame, sources: Sequence[Item]) -> Catalog:
         """New items from their photos or vectors. One without a category gets that of those it resembles."""
         features = np.stack([self._features(source) for source in sources])
-        items = item_table(pd.DataFrame(records))
         if (missing := (items["category"] == "").to_numpy()).any():
             examples, categories = self._examples
             nearest = np.argsort(-(features[missing] @ examples.T), axis=1)[:, :5]
@@ -175,7 +174,7 @@ class Stage:
                 raise InputError(
                     f"A feature vector needs {size:,} finite numbers; this one has shape {np.shape(item)}."
                 )
-            if not next(self.model.scaler.blocks(vector[None])).abs().max() < MOST_DEVIATIONS:
+            if self._scale.is_odd(vector):
                 raise InputError(
                     "A feature vector is far outside the range of this run's own. Check its scale."
                 )
@@ -194,16 +193,28 @@ class Stage:
         return set(self.catalog.items["category"].unique())
 
     @cached_property
+    def _scale(self) -> FeatureScale:
+        return FeatureScale.of(self.catalog.features)
+
+    @cached_property
     def _examples(self) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.arange(0, len(self.catalog), 1 + len(self.catalog) // CATEGORY_EXAMPLES)
+        rows = sample_rows(self.catalog.features, CATEGORY_EXAMPLES)
         categories = self.catalog.items["category"].to_numpy()[rows]
         return normalize(read_rows(self.catalog.features, rows), copy=False), categories
+
+
+def _own_outfits(wardrobe: Wardrobe) -> list[Outfit]:
+    if isinstance(wardrobe, bool | np.bool_):
+        return []
+    if isinstance(wardrobe, str) or not isinstance(wardrobe, Iterable):
+        raise InputError(f"context={wardrobe!r} must be True, False or a list of outfits.")
+    return list(wardrobe)
 
 
 def _identity(item: Item) -> object:
     """Equal for two mentions of one photo or vector."""
     if isinstance(item, New):
-        return _identity(item.source), item.name
+        return _identity(item.source), item.name, item.category
     if isinstance(item, np.ndarray):
         return item.tobytes()
     return item if isinstance(item, str | Path | bytes) else id(item)
@@ -214,7 +225,9 @@ def as_list(items: Any) -> list[Any]:
     if items is None:
         return []
     lone_vector = isinstance(items, np.ndarray) and items.ndim == 1 and items.dtype.kind == "f"
-    lone = lone_vector or isinstance(items, str | bytes | io.IOBase) or not isinstance(items, Iterable)
+    lone = (
+        lone_vector or isinstance(items, str | bytes | io.IOBase | Mapping) or not isinstance(items, Iterable)
+    )
     return [items] if lone else list(items)
 
 

@@ -10,11 +10,9 @@ import torch
 
 from compat_lit.advice.scene import Scene, Stage, as_list
 from compat_lit.models.scorer import Scorer
-from data_prep.errors import InputError, unknown
+from data_prep.errors import unknown
 from data_prep.groups import Groups
 from data_prep.tables import column_name
-
-MOST_RANKED_BY_SEARCH = 256  # beyond this, a scorer's shortlist might be too short
 
 
 class Filters(TypedDict, total=False):
@@ -60,15 +58,11 @@ class Shelf:
             mask = mask & np.isin(self.coded(name)[0], [self.code(name, value) for value in as_list(values)])
         return mask
 
-    def permitted(self, scene: Scene, outfit: np.ndarray, filters: Filters) -> np.ndarray:
-        """A mask over the catalogue: available, and passing the filters."""
+    def permitted(self, filters: Filters) -> np.ndarray:
+        """A mask over the catalogue: available, and passing the filters apart from `match`."""
         if strangers := filters.keys() - Filters.__annotations__:
             raise unknown("option", strangers.pop(), Filters.__annotations__)
         mask = self.having(filters.get("where") or {}, self.available)
-        for name in map(column_name, as_list(filters.get("match"))):
-            codes, values = self.coded(name)
-            if own := [values[value] for value in scene.column(name, outfit) if value]:
-                mask = mask & np.isin(codes, own)
         for ids, keep in ((filters.get("allow"), True), (filters.get("block"), False)):
             if ids is not None:
                 listed = np.full(len(mask), not keep)
@@ -76,31 +70,41 @@ class Shelf:
                 mask = mask & listed
         return mask
 
+    def matching(
+        self, scene: Scene, outfit: np.ndarray, match: Sequence[str], mask: np.ndarray
+    ) -> np.ndarray:
+        """Those of `mask` that have one of the outfit's own values in each of these attributes."""
+        for name in map(column_name, match):
+            codes, values = self.coded(name)
+            if own := [values[value] for value in scene.column(name, outfit) if value]:
+                mask = mask & np.isin(codes, own)
+        return mask
+
     def pool(self, category: int, permitted: np.ndarray) -> np.ndarray:
         rows = self.by_category[category]
         return rows[permitted[rows]]
 
     def best(self, scorer: Scorer, queries: Groups, pool: np.ndarray, top: int) -> tuple[Groups, np.ndarray]:
-        """Each query's best of the pool, with their scores: one variant per product, and none of its own."""
-        if top < 1:
-            raise InputError(f"top={top} asks for nothing. Give 1 or more.")
+        """Each query's best of the pool, with their scores: one variant per product, and none of its own.
+
+        Ties go to the earlier row, so a shorter answer is the start of a longer one.
+        """
         if not len(pool):
             return Groups.from_matrix(np.zeros((len(queries), 0))), np.zeros(0)
-        wanted = min(len(pool), top * self.most_variants)
-        scores = (
-            scorer.search(queries, pool)
-            if top <= MOST_RANKED_BY_SEARCH
-            else scorer.score(queries, pool[None])
-        )
+        scores = scorer.search(queries, pool)
         products, in_catalogue = self.products[pool], queries.members < len(self.products)
         members, places = np.nonzero(self.products[queries.members[in_catalogue], None] == products)
         scores[queries.owners[in_catalogue][members], places] = -np.inf
-        values, order = (part.numpy() for part in torch.from_numpy(scores).topk(wanted))
-        kept = values > -np.inf
+
+        wanted = min(len(pool), top * self.most_variants)
+        least = torch.from_numpy(scores).topk(wanted).values[:, -1:].numpy()
+        asking, places = np.nonzero(scores >= least.clip(min=np.finfo(least.dtype).min))
+        order = np.lexsort((-scores[asking, places], asking))
         if self.most_variants > 1:
-            keys = products[order] + np.arange(len(order))[:, None] * 2 * len(self.products)
-            first = np.zeros(keys.size, bool)
-            first[np.unique(keys, return_index=True)[1]] = True
-            kept &= first.reshape(keys.shape)
-            kept &= kept.cumsum(axis=1) <= top
-        return Groups.from_sizes(kept.sum(axis=1), pool[order[kept]]), values[kept].astype(float)
+            keys = asking[order] * (products.max() + 1) + products[places[order]]
+            order = order[np.sort(np.unique(keys, return_index=True)[1])]
+        asking, places = asking[order], places[order]
+        kept = np.arange(len(asking)) - np.searchsorted(asking, asking) < top
+        asking, places = asking[kept], places[kept]
+        sizes = np.bincount(asking, minlength=len(queries))
+        return Groups.from_sizes(sizes, pool[places]), scores[asking, places].astype(float)

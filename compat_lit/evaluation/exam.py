@@ -56,6 +56,11 @@ class Exam:
         return plan
 
     def sit(self, run: Run, catalog: Catalog) -> Outcome:
+        if not len(catalog.split(self.split)):
+            raise InputError(
+                f"{catalog.name} has no {catalog.group_word} left in the {self.split} split. "
+                "Bring them back with an update, or train again."
+            )
         model = run.settings["model"]["name"]
         contenders = {model: contender(run, catalog)}
         contenders |= {name: partial(baseline, catalog) for name, baseline in baselines(catalog).items()}
@@ -80,13 +85,14 @@ class Exam:
             dataset=catalog.name,
             origin=catalog.origin,
             split=self.split,
+            questions=catalog.questions_key,
         )
         return Outcome(catalog, results, sample_questions(heldout, model))
 
 
 def contender(run: Run, catalog: Catalog) -> Contender:
     """The run's model. On other data, features are standardised with that data's statistics."""
-    if catalog is run.catalog or catalog.content_key() == run.catalog.content_key():
+    if catalog is run.catalog or catalog.content_key == run.catalog.content_key:
         return partial(run.model.scorer, run.inputs)
     if catalog.features.shape[1] != run.catalog.features.shape[1]:
         raise InputError(

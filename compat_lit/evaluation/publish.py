@@ -1,17 +1,16 @@
-"""Send a run's results to the terminal, to its files and to W&B."""
+"""A run's results, for the terminal and for its files."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 import yaml
-from pytorch_lightning.loggers import WandbLogger
 
 from compat_lit.evaluation import figures, tables
 from compat_lit.evaluation.exam import Outcome
 from compat_lit.evaluation.report import PROTOCOL_NOTES, Section, write_report
 from compat_lit.run import Run
-from compat_lit.tracking import log_results
 from data_prep.errors import InputError
 from data_prep.tables import write_table
 
@@ -21,44 +20,52 @@ GLOSSARY = (
 )
 
 
-def publish(run: Run, outcomes: Sequence[Outcome], folder: Path, tracker: WandbLogger | None) -> None:
-    """The first of the `outcomes` names the report, and gives its sample questions."""
-    catalog, samples = outcomes[0].catalog, outcomes[0].samples
-    results = pd.concat([outcome.results for outcome in outcomes], ignore_index=True)
-    if results.empty:
-        raise InputError(
-            f"No question could be made from {catalog.name}: its categories are too small. Add items."
-        )
-    sections = []
-    for title, rows in tables.sittings(results):
-        short, note = tables.short_table(rows), PROTOCOL_NOTES[rows["protocol"].iloc[0]]
-        print(f"\n{title}\n{short.to_string()}\n{note}")
-        folded = [*tables.full_tables(rows), *tables.category_tables(rows)]
-        sampled = " The plot uses a sample of the questions." * bool(
-            rows["detail"].str.startswith("k curve").any()
-        )
-        sections.append(
-            Section(title, f"{note} {GLOSSARY}{sampled}", [("", short)], figures.against_k(rows), folded)
-        )
-    if samples:
-        text = "The choices follow the model's scores, with all training context. The right one is framed."
-        sections.append(Section("Sample questions", text, samples=samples))
-    sections.append(Section("Training", plot=figures.learning_curves(run.history)))
-    sections.append(
-        Section("Settings", code=yaml.safe_dump(run.settings, sort_keys=False, allow_unicode=True))
-    )
+@dataclass(frozen=True)
+class Results:
+    title: str
+    lead: str
+    rows: pd.DataFrame
+    sections: list[Section]
 
-    headline = results.loc[results["detail"] == "", tables.RESULT_COLUMNS]
-    write_table(
-        results[[*tables.RESULT_COLUMNS, "low", "high", "detail", "origin", "split"]], folder / "details.csv"
-    )
-    write_table(headline, folder / "results.csv")
-    write_report(
-        folder / "report.html",
-        f"{run.settings['model']['name']} on {catalog.name}",
-        catalog.summary(),
-        sections,
-    )
-    if tracker:
-        log_results(tracker, headline, sections)
-    print(f"\nResults: {folder / 'results.csv'}\nReport:  {folder / 'report.html'}")
+    @classmethod
+    def of(cls, run: Run, outcomes: Sequence[Outcome]) -> "Results":
+        """The first of the `outcomes` names the report, and gives its sample questions."""
+        catalog, samples = outcomes[0].catalog, outcomes[0].samples
+        results = pd.concat([outcome.results for outcome in outcomes], ignore_index=True)
+        if results.empty:
+            raise InputError(
+                f"No question could be made from {catalog.name}: its categories are too small. Add items."
+            )
+        sections = [_section(title, rows) for title, rows in tables.sittings(results)]
+        if samples:
+            text = (
+                "The choices follow the model's scores, with all training context. The right one is framed."
+            )
+            sections.append(Section("Sample questions", text, samples=samples))
+        sections.append(Section("Training", plot=figures.learning_curves(run.history)))
+        settings = yaml.safe_dump(run.settings, sort_keys=False, allow_unicode=True)
+        sections.append(Section("Settings", code=settings))
+        return cls(f"{run.settings['model']['name']} on {catalog.name}", catalog.summary(), results, sections)
+
+    @property
+    def headline(self) -> pd.DataFrame:
+        return self.rows.loc[self.rows["detail"] == "", tables.RESULT_COLUMNS]
+
+    def write(self, folder: Path) -> None:
+        write_table(self.rows[tables.DETAIL_COLUMNS], folder / "details.csv")
+        write_table(self.headline, folder / "results.csv")
+        write_report(folder / "report.html", self.title, self.lead, self.sections)
+
+    def show(self, folder: Path) -> None:
+        for title, rows in tables.sittings(self.rows):
+            print(f"\n{title}\n{tables.short_table(rows).to_string()}")
+            print(PROTOCOL_NOTES[rows["protocol"].iloc[0]])
+        print(f"\nResults: {folder / 'results.csv'}\nReport:  {folder / 'report.html'}")
+
+
+def _section(title: str, rows: pd.DataFrame) -> Section:
+    text = f"{PROTOCOL_NOTES[rows['protocol'].iloc[0]]} {GLOSSARY}"
+    if rows["detail"].str.startswith("k curve").any():
+        text += " The plot uses a sample of the questions."
+    folded = [*tables.full_tables(rows), *tables.category_tables(rows)]
+    return Section(title, text, [("", tables.short_table(rows))], figures.against_k(rows), folded)

@@ -9,22 +9,28 @@ from scipy import stats
 from compat_lit.evaluation import figures, tables
 from compat_lit.evaluation.published import published
 from compat_lit.evaluation.report import PROTOCOL_NOTES, Section
+from compat_lit.outputs import RESULTS, is_ours
 from data_prep.errors import InputError, unknown
 from data_prep.tables import read_table, unescape_formulas
 
 CELL = ["trained_on", "dataset", "origin", "split", "protocol", "task", "variant", "slice", "metric", "k"]
+# One measurement. Another split or other data gives other questions, and is a repeat like another seed.
+REPEAT = ["seed", "questions"]
 
 
 def read_results(folders: Sequence[Path]) -> pd.DataFrame:
     """The results of every finished job below the folders. A `contender` is a run's label or a baseline."""
-    parts = []
-    for path in sorted({path for folder in folders for path in folder.rglob("details.csv")}):
-        if (path.parent / ".checkpoints").exists() and not (path.parent / "run.json").exists():
+    parts: list[pd.DataFrame] = []
+    for path in sorted({path.resolve() for folder in folders for path in folder.rglob("details.csv")}):
+        if not is_ours(path, RESULTS["details.csv"]):
             continue
         rows = read_table(path, [*CELL, "label", "model", "seed", "value", "n"]).apply(unescape_formulas)
         own = rows["model"] == rows["model"].iloc[0]
         rows["trained_on"] = rows["trained_on"].where(own, rows["dataset"])  # a baseline is not transferred
-        parts.append(rows.assign(contender=rows["label"].where(own, rows["model"]), own=own))
+        contender = rows["label"].where(own, rows["model"])
+        parts.append(
+            rows.assign(contender=contender, own=own, job=len(parts), questions=rows.get("questions", ""))
+        )
     if not parts:
         raise InputError(
             f"{', '.join(map(str, folders))} holds no results. Name the `out` folder of a sweep."
@@ -33,14 +39,24 @@ def read_results(folders: Sequence[Path]) -> pd.DataFrame:
     results = results[
         (results["detail"] == "") & (results["slice"] == "all") & (results["metric"] != "coverage")
     ]
-    results = results.sort_values("own", ascending=False, kind="stable").drop_duplicates(
-        [*CELL, "contender", "seed"]
-    )
-    return results.reset_index(drop=True)
+    return results.sort_values("own", ascending=False, kind="stable", ignore_index=True)
+
+
+def distinct(results: pd.DataFrame) -> pd.DataFrame:
+    """Each figure once. A baseline that the labels met on different data is named after each label."""
+    own, baselines = results[results["own"]], results[~results["own"]]
+    cell = [*CELL, "model"]
+    met = baselines.assign(met=baselines["questions"] + baselines["value"].astype(str))
+    met = met.groupby([*cell, "label"])["met"].transform(lambda figures: " ".join(sorted(set(figures))))
+    differs = met.groupby([baselines[name] for name in cell]).transform("nunique") > 1
+    differs = differs.groupby([baselines["dataset"], baselines["model"]]).transform("any")
+    beside = baselines["model"] + ", beside " + baselines["label"]
+    baselines = baselines.assign(contender=baselines["contender"].mask(differs, beside))
+    return pd.concat([own, baselines]).drop_duplicates([*CELL, "contender", *REPEAT, "value"])
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
-    """Mean and deviation over seeds, and the published figures for the real data sets that were run."""
+    """Mean and deviation over repeats, and the published figures for the real data sets that were run."""
     groups = results.groupby([*CELL, "contender"], sort=False)
     summary = groups.agg(
         value=("value", "mean"), deviation=("value", "std"), seeds=("seed", "size"), n=("n", "max")
@@ -52,17 +68,20 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def paired(results: pd.DataFrame, first: str, second: str) -> pd.DataFrame:
-    """`first` minus `second`, paired by seed, with a 95% t interval."""
+    """`first` minus `second` on the same seed and questions, with a 95% t interval."""
     first, second = (_contender(results, name) for name in (first, second))
-    a, b = (results[results["contender"] == name].set_index([*CELL, "seed"]) for name in (first, second))
-    gaps = (
-        a.assign(gap=a["value"] - b["value"].reindex(a.index)).dropna(subset="gap").groupby(CELL, sort=False)
-    )
-    table = gaps.agg(
+    a, b = (results[results["contender"] == name] for name in (first, second))
+    # A baseline may read the features too, so it is taken from the very job that it is compared with.
+    shared = [*CELL, *REPEAT] if a["own"].all() and b["own"].all() else [*CELL, *REPEAT, "job"]
+    pairs = a.merge(b[[*shared, "value"]], on=shared, suffixes=("", "_second"))
+    if pairs.empty:
+        raise InputError(f"{first} and {second} share no data, split, seed and k. Run both with the same.")
+    pairs = pairs.assign(gap=pairs["value"] - pairs["value_second"])
+    repeats = pairs.groupby([*CELL, *REPEAT], sort=False).agg(gap=("gap", "mean"), n=("n", "max"))
+    table = repeats.groupby(CELL, sort=False).agg(
         value=("gap", "mean"), error=("gap", "sem"), seeds=("gap", "size"), n=("n", "max")
-    ).reset_index()
-    if table.empty:
-        raise InputError(f"{first} and {second} share no data set, seed and k. Run both with the same.")
+    )
+    table = table.reset_index()
     margin = table.pop("error") * stats.t.ppf(0.975, table["seeds"] - 1)
     return table.assign(
         low=table["value"] - margin, high=table["value"] + margin, contender=f"{first} − {second}"

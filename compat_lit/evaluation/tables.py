@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-RESULT_COLUMNS = "label,model,seed,trained_on,dataset,task,variant,slice,protocol,k,metric,value,n".split(",")  # noqa: SIM905
+from compat_lit.outputs import RESULT_HEADER
+
+RESULT_COLUMNS = RESULT_HEADER.split(",")
+DETAIL_COLUMNS = [*RESULT_COLUMNS, "low", "high", "detail", "origin", "split", "questions"]
 MEASURES = {
     ("fitb", "accuracy"): "FITB %",
     ("compat", "auc"): "AUC",

@@ -13,6 +13,7 @@ from compat_lit.models.lookalikes import lookalikes
 from compat_lit.models.rows import Stacked, take_rows
 from data_prep.catalog import Catalog
 from data_prep.files import fingerprint
+from data_prep.matrix import sample_rows
 
 PCA_SAMPLE = 20_000
 VOCABULARY = 1024
@@ -37,7 +38,7 @@ class Describer(nn.Module):
 
     def fit(self, catalog: Catalog, scaler: Scaler, rows: np.ndarray) -> None:
         """Tags are those of the training `rows`. Components need no outfits, so all photos count."""
-        some_items = np.arange(0, len(catalog), 1 + len(catalog) // PCA_SAMPLE)
+        some_items = sample_rows(catalog.features, PCA_SAMPLE)
         sample = torch.cat(list(scaler.blocks(catalog.features, some_items)))
         found = min(self.components, len(sample))
         _, spread, axes = torch.svd_lowrank(sample, min(found + 32, *sample.shape), niter=3)

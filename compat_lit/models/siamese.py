@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -83,8 +84,14 @@ class Siamese(Model):
     def describe(self, catalog: Catalog, among: Inputs | None = None) -> Inputs:
         if not (self.network and catalog.photo_dir):
             return super().describe(catalog)
-        parts = [self.features(catalog, np.arange(len(catalog))[part]) for part in chunks(len(catalog), 16)]
-        return {"features": torch.cat(parts).cpu().numpy()}
+        # Retired items and those from `Stylist.add` may have no photo, and keep the features that they have.
+        features = np.array(catalog.features, np.float32)
+        rows = np.array(
+            [row for row in range(len(catalog)) if any(map(Path.is_file, catalog.photos(row)[:1]))]
+        )
+        for part in chunks(len(rows), 16):
+            features[rows[part]] = self.features(catalog, rows[part]).cpu().numpy()
+        return {"features": features}
 
     def encode(self, inputs: Inputs, context: Context) -> Tensor:
         return torch.cat(

@@ -4,6 +4,7 @@ import inspect
 import sys
 from typing import Any
 
+from compat_lit.jobs import refuse_unused
 from data_prep.cli import run_command
 from data_prep.errors import InputError, unknown
 from data_prep.settings import checked
@@ -31,9 +32,7 @@ def main(command: str | None, **settings: Any) -> None:
 
     function = getattr(commands, "import_" if command == "import" else command)
     parameters = inspect.signature(function).parameters
-    typed = {argument.lstrip("+").partition("=")[0].partition(".")[0] for argument in sys.argv[1:]}
-    if unused := sorted(typed & set(settings) - set(parameters)):
-        raise InputError(f"{command} does not use {unused[0]}. It takes {', '.join(parameters)}.")
+    refuse_unused(command, ["command", *parameters])
     for name, parameter in parameters.items():
         if settings[name] is None and parameter.default is parameter.empty:
             raise InputError(f"{name} is needed. Add {name}=... to the command.")

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 from pydantic import PositiveInt
 
+from compat_lit.outputs import claim_files
 from compat_lit.style import simulation
 from compat_lit.style.controls import count_controls, set_controls
 from compat_lit.style.crowd import export_batches, import_results
@@ -37,12 +38,32 @@ from data_prep.readers import collection
 from data_prep.settings import Settings, checked
 from data_prep.tables import find_table, write_table
 
+# How the files begin that each command writes into a folder of the user's.
+VALIDATION_FILES = {"validation.csv": r"test,questions,learned,euclidean\n"}
+SEARCH_FILES = {
+    "nearest.csv": r"item_id,category,(name,)?distance\n",
+    "nearest.png": r"(?s).*Software\0compat-lit",
+}
+EXPORT_FILES = {"batch.csv": "sheet,q1_anchor,q1_left,", "template.html": r"<style>\n  \.style-task "}
+IMPORT_FILES = {"review.csv": r"AssignmentId,HITId,WorkerId,Input\.sheet,Approve,Reject\n"}
+STATUS_FILES = {
+    "rounds.csv": "pair,round,handed_in,accepted,",
+    "raters.csv": r"rater,passes,failures,accepted,barred\n",
+    "triplets.csv": r"pair,round,rater,anchor,near,far\n",
+}
+IMPORTANCES = r"feature,importance,pair\n"
+
 
 def fit(
-    dataset: Settings, backbone: Settings, metric: Settings, out: Path, triplets: Path | None = None
+    dataset: Settings,
+    backbone: Settings,
+    metric: Settings,
+    out: Path,
+    overwrite: bool,
+    triplets: Path | None = None,
 ) -> None:
     estimator = _estimator(metric)
-    with _new_run(dataset, backbone, out) as run:
+    with _new_run(dataset, backbone, out, overwrite) as run:
         votes = _votes(run.catalog, dataset, triplets)
         estimator.fit(run.catalog.features, votes.triplets, votes.counts).save(run.metric_file)
         importances = estimator.importances(run.feature_names)
@@ -56,9 +77,12 @@ def validate(
     dataset: Settings,
     backbone: Settings,
     metric: Settings,
+    overwrite: bool,
     triplets: Path | None = None,
     out: Path | None = None,
 ) -> None:
+    if out:
+        claim_files(out, VALIDATION_FILES, overwrite)
     estimator, (catalog, _) = _estimator(metric), _collection(dataset, backbone)
     splits = cross_validate(estimator, catalog.features, _votes(catalog, dataset, triplets))
     if splits.empty:
@@ -74,10 +98,13 @@ def search(
     run: Path,
     query: str,
     top: PositiveInt,
+    overwrite: bool,
     category: str | None = None,
     query_category: str | None = None,
     out: Path | None = None,
 ) -> None:
+    if out:
+        claim_files(out, SEARCH_FILES, overwrite)
     opened = StyleRun.open(run)
     asked = Query.of(opened, query, query_category)
     found = nearest(opened, asked, category, top)
@@ -89,8 +116,10 @@ def search(
         print(f"Wrote nearest.csv and nearest.png in {out}")
 
 
-def start(dataset: Settings, backbone: Settings, metric: Settings, study: Settings, out: Path) -> None:
-    with _new_run(dataset, backbone, out) as run:
+def start(
+    dataset: Settings, backbone: Settings, metric: Settings, study: Settings, out: Path, overwrite: bool
+) -> None:
+    with _new_run(dataset, backbone, out, overwrite) as run:
         if len(unseen := run.catalog.ids.delete(list(item_files(run.catalog)))):
             raise InputError(f"Raters need a mesh or photo of {some(unseen)}. Put them in dataset.dir.")
         plan = _plan(study, metric, run.catalog)
@@ -121,7 +150,8 @@ def serve(run: Path, host: str, port: int) -> None:
     server.serve(rating.rater_app(Desk(_with_pictures(Study(StyleRun.open(run))))), host, port)
 
 
-def export(run: Path, url: str, out: Path) -> None:
+def export(run: Path, url: str, out: Path, overwrite: bool) -> None:
+    claim_files(out, EXPORT_FILES, overwrite)
     study = _with_pictures(Study(StyleRun.open(run)))
     if not (count := export_batches(Desk(study), url, out)):
         print("The study is finished, so there is nothing to post.")
@@ -131,7 +161,8 @@ def export(run: Path, url: str, out: Path) -> None:
     _next("Then bring the results back with", "import", run=run, results="results.csv", out=out)
 
 
-def import_(run: Path, results: Path, dataset: Settings, out: Path) -> None:
+def import_(run: Path, results: Path, dataset: Settings, out: Path, overwrite: bool) -> None:
+    claim_files(out, IMPORT_FILES, overwrite)
     study = Study(StyleRun.open(run))
     review, new = import_results(Desk(study), results, dataset["columns"])
     write_table(review, out / "review.csv")
@@ -142,9 +173,14 @@ def import_(run: Path, results: Path, dataset: Settings, out: Path) -> None:
     status(run)
 
 
-def status(run: Path, out: Path | None = None) -> None:
+def status(run: Path, out: Path | None = None, overwrite: bool = False) -> None:
     study = Study(StyleRun.open(run))
     study.advance()
+    if out:
+        importances = {
+            f"importances_{number}.csv": IMPORTANCES for number in range(len(study.best_metrics()))
+        }
+        claim_files(out, STATUS_FILES | importances, overwrite)
     rounds, raters, ids = study.rounds(), study.raters(), study.run.catalog.ids
     _show(rounds, "Rounds")
     print(
@@ -167,14 +203,20 @@ def status(run: Path, out: Path | None = None) -> None:
 
 
 def simulate(
-    dataset: Settings, backbone: Settings, metric: Settings, study: Settings, crowd: Settings, out: Path
+    dataset: Settings,
+    backbone: Settings,
+    metric: Settings,
+    study: Settings,
+    crowd: Settings,
+    out: Path,
+    overwrite: bool,
 ) -> None:
     if not crowd["label"]:
         raise InputError(
             "Add crowd.label=COLUMN: the column of items.csv that simulated raters take for style."
         )
     raters = simulation.Crowd(**checked(simulation.Crowd, crowd, "crowd."))
-    with _new_run(dataset, backbone, out) as run:
+    with _new_run(dataset, backbone, out, overwrite) as run:
         rounds = simulation.simulate(run, _plan(study, metric, run.catalog), raters)
         write_table(rounds, run.folder / "simulation.csv")
         title = f"Simulated raters ({raters.careless:.0%} careless) who take {raters.label} for style"
@@ -195,10 +237,10 @@ def _collection(dataset: Settings, backbone: Settings) -> tuple[Catalog, list[st
 
 
 @contextmanager
-def _new_run(dataset: Settings, backbone: Settings, out: Path) -> Iterator[StyleRun]:
-    refuse_existing(out)
+def _new_run(dataset: Settings, backbone: Settings, out: Path, overwrite: bool) -> Iterator[StyleRun]:
+    refuse_existing(out, overwrite)
     catalog, names = _collection(dataset, backbone)
-    with new_folder(out) as draft:
+    with new_folder(out, overwrite) as draft:
         yield (run := write_run(draft, catalog, names))
         draw_pictures(run, dataset["up"])  # last, so that bad settings are refused before it
 

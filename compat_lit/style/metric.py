@@ -17,6 +17,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from compat_lit.outputs import claim
 from compat_lit.style.selection import compare
 from compat_lit.style.solver import Form, Solver
 from compat_lit.style.votes import Votes
@@ -24,6 +25,7 @@ from data_prep.errors import InputError
 from data_prep.files import atomic
 
 FORMAT = 1
+SIGNATURE = r'(?s).{8}\{"__metadata__":\{"style_metric":'
 ARRAYS = ("mean_", "scale_", "landmarks_", "whitening_", "diagonal_", "factor_", "feature_importances_")
 AUTO_LANDMARKS = 256
 VOTES_PER_LANDMARK = 2  # with fewer, landmarks are not tried
@@ -131,9 +133,10 @@ class StyleMetric(TransformerMixin, BaseEstimator):
         )
         return table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 
-    def save(self, path: str | Path) -> None:
-        """Write one safetensors file, which holds no pickle."""
+    def save(self, path: str | Path, overwrite: bool = False) -> None:
+        """Write one safetensors file, which holds no pickle. Only another style metric is replaced."""
         check_is_fitted(self)
+        claim(Path(path), SIGNATURE, overwrite)
         facts = {"format": FORMAT, "settings": self.get_params(), "chosen": [self.form_, self.strength_]}
         arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in ARRAYS}
         with atomic(Path(path)) as draft:

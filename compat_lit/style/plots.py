@@ -63,4 +63,4 @@ def plot_simulation(rounds: pd.DataFrame, title: str, path: Path) -> None:
 
 def _save(figure: Figure, path: Path) -> None:
     with atomic(path) as draft:
-        figure.savefig(draft, dpi=100)
+        figure.savefig(draft, dpi=100, metadata={"Software": "compat-lit"})

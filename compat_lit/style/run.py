@@ -1,8 +1,6 @@
 """A style folder: the items, their features and pictures, and a fitted metric or a study. It can be moved."""
 
 import json
-import shutil
-import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,7 +13,7 @@ from tqdm import tqdm
 
 from data_prep.catalog import Catalog, item_table
 from data_prep.errors import InputError
-from data_prep.files import file_digest, flush
+from data_prep.files import file_digest, flush, scratch
 from data_prep.matrix import open_matrix, read_blocks, write_matrix
 from data_prep.meshes.surface import Up, open_surface
 from data_prep.photos import open_photo
@@ -24,6 +22,18 @@ from data_prep.readers.collection import is_mesh
 FORMAT = 1
 SIDE = 448
 CHECKED = ("items.parquet", "features.npy")
+OWN_FILES = (
+    "style.json",
+    *CHECKED,
+    "metric.safetensors",
+    "importances.csv",
+    "simulation.csv",
+    "simulation.png",
+    "study.sqlite",
+    "study.sqlite-journal",
+    "metrics/pair*_round*.safetensors",
+    "pictures/[0-9]*.jpg",
+)
 
 
 @dataclass(frozen=True)
@@ -65,24 +75,32 @@ def damaged(folder: Path, cause: object) -> InputError:
     return InputError(f"{folder} is damaged ({cause}). Restore the whole folder from a copy.")
 
 
-def refuse_existing(folder: Path) -> None:
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists. Choose another out=, or remove it first.")
+def refuse_existing(folder: Path, overwrite: bool) -> None:
+    if folder.is_file() or (any(folder.glob("*")) and not overwrite):
+        raise InputError(f"{folder} already exists. Choose another out=, or add overwrite=true.")
 
 
 @contextmanager
-def new_folder(folder: Path) -> Iterator[Path]:
+def new_folder(folder: Path, overwrite: bool = False) -> Iterator[Path]:
     """Yield a draft that takes the name `folder` only once the block has succeeded."""
-    refuse_existing(folder)
-    draft = folder.absolute().parent / f".{uuid.uuid4().hex[:8]}.draft"
-    draft.mkdir(parents=True)
-    try:
+    refuse_existing(folder, overwrite)
+    with scratch(folder.absolute().parent) as draft:
         yield draft
-        for path in filter(Path.is_file, draft.rglob("*")):
+        files = [path for path in draft.rglob("*") if path.is_file()]
+        for path in files:
             flush(path)
-        draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        refuse_existing(folder, overwrite)
+        if not any(folder.glob("*")):
+            draft.rename(folder)
+            return
+        # The user's own files stay. Without style.json, which goes first and comes last, nothing opens it.
+        for pattern in OWN_FILES if (folder / "style.json").exists() else ():
+            for path in list(folder.glob(pattern)):
+                path.unlink()
+        for path in sorted(files, key=lambda path: path.name == "style.json"):
+            target = folder / path.relative_to(draft)
+            target.parent.mkdir(exist_ok=True)
+            path.replace(target)
 
 
 def write_run(folder: Path, catalog: Catalog, feature_names: Sequence[str]) -> StyleRun:

@@ -61,7 +61,7 @@ class Study:
                     self._record(pair, [], self._first_points(pair))
                 elif fewest.get(pair, 0) >= self.plan.raters:
                     metric, score = self._learn(pair, len(scores) + 1)
-                    metric.save(self.metric_file(pair, len(scores) + 1))
+                    metric.save(self.metric_file(pair, len(scores) + 1), overwrite=True)
                     self._record(pair, [*scores, score], metric.transform(self.run.catalog.features))
 
     @property

@@ -71,7 +71,7 @@ class Suggestion(Message):
 
 class Ranking(Message):
     items: list[Suggestion]
-    """Best first."""
+    """Best first. Several categories take turns: each one's best, then each one's second."""
 
 
 class CategoryRanking(Ranking):
@@ -91,7 +91,7 @@ class Look(Message):
 
 class WholeLooks(Message):
     looks: list[Look]
-    """Best first. Fewer than asked for, or none, if the outfit is full or few items pass the filters."""
+    """In threes, each best first. Fewer than asked for if the outfit is full or few items are left."""
 
 
 class Fit(Message):

@@ -62,19 +62,15 @@ def read_groups(
 
 def read_items(path: Path, photo_dir: Path, columns: Mapping[str, str] | None = None) -> Catalog:
     """A Catalog of the items alone, named after their folder. Rows of one id are merged."""
-    table = read_table(path, ["item_id"], columns).drop(columns="digest", errors="ignore")
+    table = read_table(path, ["item_id"], columns)
     if table.empty:
         raise InputError(f"{path} lists no items. Add one row for each.")
-    if "available" in table:
-        available = table["available"].str.casefold().map(YES_OR_NO)
-        refuse_rows(path, table["available"], available.isna(), "is neither yes nor no. Write 1 or 0")
-        table["available"] = np.where(table["available"] == "", "", np.where(available, "yes", "no"))
-    table["image"] = _photo_names(path, table, photo_dir)
-    items = _merge_rows(path, table) if table["item_id"].duplicated().any() else table
-    if "available" in items:
-        items["available"] = items["available"] != "no"
+    items = items_of(path, table, photo_dir)
     catalog = Catalog(
-        path.absolute().resolve().parent.name, item_table(items), photo_dir=photo_dir.absolute()
+        path.absolute().resolve().parent.name,
+        items,
+        photo_dir=photo_dir.absolute(),
+        source_columns=tuple(table.columns[(table != "").any()]),
     )
     repeats = len(table) - len(items)
     return (
@@ -82,6 +78,20 @@ def read_items(path: Path, photo_dir: Path, columns: Mapping[str, str] | None = 
         if repeats
         else catalog
     )
+
+
+def items_of(source: Path | str, table: pd.DataFrame, photo_dir: Path | None) -> pd.DataFrame:
+    """A user's table of text as a Catalog's items. Without a `photo_dir`, they have no photos."""
+    table = table.drop(columns="digest", errors="ignore")
+    if "available" in table:
+        available = table["available"].str.casefold().map(YES_OR_NO)
+        refuse_rows(source, table["available"], available.isna(), "is neither yes nor no. Write 1 or 0")
+        table["available"] = np.where(table["available"] == "", "", np.where(available, "yes", "no"))
+    table["image"] = _photo_names(source, table, photo_dir) if photo_dir else ""
+    items = _merge_rows(source, table) if table["item_id"].duplicated().any() else table
+    if "available" in items:
+        items["available"] = items["available"] != "no"
+    return item_table(items)
 
 
 def read_outfits(
@@ -125,7 +135,7 @@ def read_links(
     )
 
 
-def _photo_names(path: Path, table: pd.DataFrame, photo_dir: Path) -> pd.Series:
+def _photo_names(path: Path | str, table: pd.DataFrame, photo_dir: Path) -> pd.Series:
     """Each row's photos: those that it names, or else the file that is named after its id."""
     files = sorted(photo_dir.iterdir()) if photo_dir.is_dir() else []
     by_id = {file.stem: file.name for file in files if file.suffix.lower() in SUFFIXES}
@@ -146,7 +156,7 @@ def _photo_names(path: Path, table: pd.DataFrame, photo_dir: Path) -> pd.Series:
     return names.where(names != "", named_after_id)
 
 
-def _merge_rows(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+def _merge_rows(path: Path | str, table: pd.DataFrame) -> pd.DataFrame:
     given = table.where(table != "")
     items = given.groupby("item_id", sort=False).first()
     for name in items.columns.intersection(["category", "product_id", "available"]):

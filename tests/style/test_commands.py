@@ -142,3 +142,35 @@ def test_simulated_raters_teach_the_style_and_careless_ones_are_rejected(shop, t
 def test_mistakes_get_a_short_message(style, words, message):
     with pytest.raises(SystemExit, match=message):
         style(*words)
+
+
+@pytest.mark.parametrize(
+    "name", ["nearest.csv", "nearest.png", "validation.csv", "triplets.csv", "batch.csv"]
+)
+def test_a_users_file_is_replaced_only_on_request(shop, tmp_path, style, name):
+    run, out = tmp_path / "run", tmp_path / "out"
+    style("fit" if "nearest" in name else "start", dataset__dir=shop, out=run, **QUICK)
+    if name == "batch.csv":
+        style("controls", run=run, triplets=shop / "triplets.csv")
+    word, settings = {
+        "validation.csv": ("validate", {"dataset__dir": shop, **QUICK}),
+        "triplets.csv": ("status", {"run": run}),
+        "batch.csv": ("export", {"run": run, "url": URL}),
+    }.get(name, ("search", {"run": run, "query": "123"}))
+    out.mkdir()
+    shutil.copy(shop / "triplets.csv", out / name)
+    with pytest.raises(SystemExit, match=f"{name} already exists"):
+        style(word, out=out, **settings)
+    assert [path.read_bytes() for path in out.iterdir()] == [(shop / "triplets.csv").read_bytes()]
+    style(word, out=out, overwrite=True, **settings)
+    style(word, out=out, **settings)
+
+
+def test_overwriting_a_study_leaves_none_of_it_and_all_else(shop, tmp_path, style):
+    run = tmp_path / "run"
+    style("start", dataset__dir=shop, out=run, **QUICK)
+    (run / "notes.txt").write_text("mine")
+    with pytest.raises(SystemExit, match="already exists"):
+        style("fit", dataset__dir=shop, out=run, **QUICK)
+    style("fit", dataset__dir=shop, out=run, overwrite=True, **QUICK)
+    assert "distance" in style("search", run=run, query="123") and (run / "notes.txt").exists()
