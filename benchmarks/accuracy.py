@@ -15,11 +15,11 @@ import pandas as pd
 
 from benchmarks.workloads import catalog_of, settings
 from compat_lit import Stylist
-from compat_lit.evaluation.exam import Exam
-from compat_lit.evaluation.tables import short_table
-from compat_lit.fitting import fit
-from compat_lit.graph.decoys import Decoys
+from compat_lit.evaluation.evaluation import Evaluation
+from compat_lit.graph.negatives import NegativeSampler
+from compat_lit.reporting.tables import short_table
 from compat_lit.run import Run
+from compat_lit.training.fitting import fit
 from data_prep.catalog import Catalog
 from data_prep.groups import Groups
 from data_prep.outfits import TEST, TRAIN, VALID
@@ -57,11 +57,13 @@ def train_and_test(catalog: Catalog, study: str, overrides: list[str]) -> None:
         if study == "season"
         else (thinned(catalog), config["split"])
     )
-    usage = np.bincount(catalog.split("train").members, minlength=len(catalog))
-    print(f"{catalog.summary()}\n{np.mean(usage <= 1):.0%} of the items are in one training outfit or none.")
+    popularity = np.bincount(catalog.split("train").members, minlength=len(catalog))
+    print(
+        f"{catalog.summary()}\n{np.mean(popularity <= 1):.0%} of the items are in one training outfit or none."
+    )
     with TemporaryDirectory() as checkpoints:
         run = fit(catalog, config, Path(checkpoints))
-    print(short_table(Exam(split=split).sit(run, catalog).results).to_string())
+    print(short_table(Evaluation(split=split).run(run, catalog).results).to_string())
 
 
 def probe(run: Run) -> None:
@@ -69,11 +71,11 @@ def probe(run: Run) -> None:
     catalog, rng = run.catalog, np.random.default_rng(0)
     stylist = Stylist(replace(run, catalog=only(catalog, catalog.splits == TRAIN)))
     test = catalog.split("test")
-    decoys = Decoys(catalog, test, matched=True)
+    negatives = NegativeSampler(catalog, "test", matched=True)
     cases = {"whole": test, "7 or more": test.take(test.sizes >= 7)}
     cases |= {f"cut to {size}": Groups.join(*[test] * 4).sample(size, rng) for size in (2, 3)}
     for name, real in cases.items():
-        questions = decoys.against(real, rng)
+        questions = negatives.against(real, rng)
         scores = stylist.score([catalog.ids[outfit] for outfit in questions.outfits])
         error = np.abs(np.bincount((scores * BINS).astype(int), scores - questions.labels)).sum() / len(
             scores
@@ -82,7 +84,7 @@ def probe(run: Run) -> None:
 
     spots = test.offsets[:-1] + rng.integers(test.sizes)
     rest, named = test.leave_one_out().take(spots), []
-    swapped = Decoys(catalog, test, matched=False).beside(rest, test.members[spots], 1, rng)[:, 0]
+    swapped = NegativeSampler(catalog, "test", matched=False).beside(rest, test.members[spots], 1, rng)[:, 0]
     for others, item in zip(rest.take(swapped >= 0), swapped[swapped >= 0], strict=True):
         named.append(stylist.explain(catalog.ids[[*others, item]]).weakest == catalog.ids[item])
     print(f"Swapped item named: {np.mean(named):.1%} of {len(named)}; chance: {np.mean(1 / test.sizes):.1%}")

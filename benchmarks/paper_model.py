@@ -1,7 +1,6 @@
 """The paper's model: a training step beside PyTorch Geometric, and batched questions beside one at a time."""
 
 import time
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -14,17 +13,17 @@ from benchmarks.timing import typical_seconds
 from benchmarks.workloads import as_overrides, catalog_of, settings
 from compat_lit.evaluation.protocols import Paper
 from compat_lit.evaluation.questions import QuestionSets
-from compat_lit.evaluation.tasks import Examiner
-from compat_lit.fitting import fit
+from compat_lit.evaluation.tasks import Evaluator
 from compat_lit.graph.context import Context
 from compat_lit.models.base import build_module
-from compat_lit.models.paper_course import EdgeTask
+from compat_lit.models.paper.sampler import EdgeTask
+from compat_lit.training.fitting import fit
 from data_prep.groups import Groups
-from data_prep.hardware import default_device
 from data_prep.matrix import read_blocks, read_rows
-from data_prep.memory import ReusedMemory
+from data_prep.runtime.device import choose_device
+from data_prep.runtime.memory import KeptMemory
 
-DEVICE = default_device()
+DEVICE = choose_device()
 
 
 def our_step(folder: Path) -> float:
@@ -65,8 +64,9 @@ def pyg_step(folder: Path, bf16: bool, reuse: bool = False, repeats: int = 3) ->
         optimiser.step()
         torch.get_device_module(DEVICE).synchronize()
 
-    with ReusedMemory() if reuse else nullcontext():
-        return typical_seconds(step, repeats)
+    if reuse:
+        KeptMemory()
+    return typical_seconds(step, repeats)
 
 
 def pyg_500_steps(folder: Path, bf16: bool, reuse: bool = False) -> float:
@@ -76,7 +76,11 @@ def pyg_500_steps(folder: Path, bf16: bool, reuse: bool = False) -> float:
 def ranker_training(folder: Path, work: Path) -> float:
     """From the Catalog to a calibrated model, with default settings."""
     catalog, start = catalog_of(folder), time.perf_counter()
-    fit(catalog, settings(*as_overrides(folder), "+trainer.enable_progress_bar=false"), work / "checkpoints")
+    fit(
+        catalog,
+        settings(*as_overrides(folder), "+trainer.enable_progress_bar=false"),
+        work / "run/.checkpoints/key",
+    )
     return time.perf_counter() - start
 
 
@@ -87,7 +91,7 @@ def batched_questions(folder: Path) -> float:
     )
     start = time.perf_counter()
     list(
-        Examiner(Paper(catalog), {"paper": partial(model.scorer, model.describe(catalog))}).fitb(
+        Evaluator(Paper(catalog), {"paper": partial(model.scorer, model.featurize(catalog))}).fitb(
             "original", 15
         )
     )
@@ -101,7 +105,7 @@ def question_by_question(folder: Path) -> float:
         build_module(settings("model=paper")["model"], "model.", catalog.features.shape[1]).to(DEVICE).eval()
     )
     protocol, questions = Paper(catalog), QuestionSets(catalog, "test", False).fitb("original").questions
-    items = np.flatnonzero(protocol.searched.usage)
+    items = np.flatnonzero(protocol.searched.popularity)
     inputs = {"features": read_rows(catalog.features, items)}
 
     def ask(number: int) -> None:

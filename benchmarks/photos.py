@@ -9,10 +9,10 @@ from PIL import Image
 from torchvision import transforms
 
 from benchmarks.workloads import mango, settings
-from data_prep.backbones import Backbone
 from data_prep.catalog import Catalog
-from data_prep.features import with_features
-from data_prep.network import create_model, pretrained_config
+from data_prep.features.backbones import Backbone
+from data_prep.features.extraction import with_features
+from data_prep.features.network import create_model, pretrained_config
 from data_prep.readers import demo, folder
 
 PHOTOS = 768

@@ -26,7 +26,7 @@ def step_seconds(folder: Path, steps: int, *overrides: str) -> float:
     """The median step of a real training, with the making of its batch."""
     from pytorch_lightning.profilers import SimpleProfiler
 
-    from compat_lit.fitting import fit
+    from compat_lit.training.fitting import fit
 
     config = settings(*as_overrides(folder), f"trainer.max_steps={steps}", *overrides)
     config["trainer"] |= {"profiler": (profiler := SimpleProfiler()), "enable_progress_bar": False}

@@ -13,13 +13,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from benchmarks.timing import durations
+from compat_lit.run_folder import read_manifest
 from data_prep.catalog import Catalog
 
 CALLS = 500
 
 
 def _catalog(run: Path) -> Catalog:
-    return Catalog.load(next(run.glob("state-*")))
+    return Catalog.load(run / read_manifest(run)["state"])
 
 
 def _requests(catalog: Catalog) -> list[dict[str, Any]]:

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from compat_lit import StyleMetric
-from compat_lit.style.validation import cross_validate, summary
-from compat_lit.style.votes import Votes
+from compat_lit.style.metric.validation import cross_validate, summary
+from compat_lit.style.metric.votes import Votes
 
 
 def main(folder):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from compat_lit import StyleMetric
-from compat_lit.style.votes import Votes
+from compat_lit.style.metric.votes import Votes
 
 SIZES = ["100,30,200", "300,4096,200", "300,512,5000", "1000,30,100000", "2000,4096,100000"]
 

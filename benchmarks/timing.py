@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from data_prep.runtime.memory import tune_torch
+
 
 def durations(action: Callable[[Any], object], arguments: Iterable[Any]) -> np.ndarray:
     times = []
@@ -37,6 +39,7 @@ def command_seconds(*words: str) -> float:
 
 
 def _measured(function: str, arguments: tuple[Any, ...]) -> tuple[Any, float]:
+    tune_torch()  # as in our commands, and for the peers too
     result = resolve_name(f"benchmarks.{function}")(*arguments)
     peak = re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
     return result, int(peak[1]) * 1024 / 1e9

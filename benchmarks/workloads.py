@@ -11,8 +11,8 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 from data_prep.catalog import Catalog
-from data_prep.cli import CONF
 from data_prep.prepare import prepare
+from data_prep.runtime.cli import CONF
 
 FEATURES = 2048
 STYLES = 64

@@ -3,14 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from data_prep.errors import InputError
+from data_prep.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from compat_lit.style.metric import StyleMetric
+    from compat_lit.style.metric.estimator import StyleMetric
     from compat_lit.stylist import Stylist
 
 __all__ = ["InputError", "StyleMetric", "Stylist"]
-_LAZY = {"StyleMetric": "compat_lit.style.metric", "Stylist": "compat_lit.stylist"}
+_LAZY = {"StyleMetric": "compat_lit.style.metric.estimator", "Stylist": "compat_lit.stylist"}
 
 
 def __getattr__(name: str) -> Any:

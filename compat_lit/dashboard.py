@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from data_prep.cli import run_command
-from data_prep.errors import InputError
+from data_prep.runtime.cli import run_command
+from data_prep.runtime.errors import InputError
 
 MEASURES = ["fitb/original/accuracy", "compat/original/auc", "link/original/accuracy"]
 AMAZON = [
@@ -12,7 +12,7 @@ AMAZON = [
 
 
 def workspace(entity: str, project: str) -> Any:
-    """The dashboard, over the keys that `compat_lit.tracking` logs."""
+    """The dashboard, over the keys that `compat_lit.training.tracking` logs."""
     try:
         import wandb_workspaces.reports.v2 as panels
         import wandb_workspaces.workspaces as views
@@ -48,7 +48,7 @@ def workspace(entity: str, project: str) -> Any:
 
 
 def main(entity: str, project: str) -> None:
-    from compat_lit.tracking import log_in
+    from compat_lit.training.tracking import log_in
 
     log_in()
     print(workspace(entity, project).save().url)

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from compat_lit.evaluation.options import Ks, Protocols, Split
-from compat_lit.jobs import beside, chosen, job_folder, overrides, slug
-from data_prep.cli import run_command
-from data_prep.errors import InputError
-from data_prep.settings import Settings
+from compat_lit.jobs import beside, chosen, job_folder, overrides
+from data_prep.runtime.cli import run_command
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.files import slug
+from data_prep.runtime.memory import make_room_for
+from data_prep.runtime.settings import Settings
 
 
 def main(
@@ -17,32 +19,36 @@ def main(
     k: Ks,
     split: Split,
     baseline: Path | None,
+    accelerator: str,
     dataset: Settings | None = None,
     logger: Settings | None = None,
 ) -> None:
-    from compat_lit.evaluation.exam import Exam
-    from compat_lit.evaluation.publish import Results
+    from compat_lit.evaluation.evaluation import Evaluation
     from compat_lit.outputs import RESULTS, claim_files
+    from compat_lit.reporting.results import Results
     from compat_lit.run import Run
     from compat_lit.run_folder import EVALUATIONS, MANIFEST
-    from compat_lit.tracking import log_results, tracked
+    from compat_lit.training.tracking import log_results, tracked
     from data_prep.prepare import prepare
 
     out, sweep = job_folder(out, run.name, chosen("dataset"))
     if out and (out / MANIFEST).exists():
         raise InputError(f"{out} is a run folder, with results of its own. Choose another with out=...")
-    trained = Run.load(run)
+    trained = Run.load(run, accelerator)
     catalog = trained.catalog
     if dataset:
-        catalog = prepare(beside(dataset, trained.settings["dataset"], overrides()), catalog.backbone)
-    exam = Exam(protocol, k, split, baseline)
-    out = out or run / EVALUATIONS / slug(f"{catalog.name}-{exam}")
+        catalog = prepare(
+            beside(dataset, trained.settings["dataset"], overrides()), catalog.backbone, accelerator
+        )
+    make_room_for(len(catalog))
+    evaluation = Evaluation(protocol, k, split, baseline)
+    out = out or run / EVALUATIONS / slug(f"{catalog.name}-{evaluation}")
     claim_files(out, RESULTS, overwrite)
     out.mkdir(parents=True, exist_ok=True)
-    with tracked(logger, trained.settings, catalog.name, exam, out, sweep) as tracker:
-        results = Results.of(trained, [exam.sit(trained, catalog)])
+    with tracked(logger, trained.settings, catalog.name, evaluation, out, sweep) as tracking:
+        results = Results.of(trained, [evaluation.run(trained, catalog)])
         results.write(out)
-        log_results(tracker, results.headline, results.sections)
+        log_results(tracking, results.headline, results.sections)
     results.show(out)
 
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from data_prep.cli import run_command
-from data_prep.sweep_log import unfinished_jobs
+from data_prep.runtime.cli import run_command
+from data_prep.runtime.sweep_log import unfinished_jobs
 
 LEAD = (
     "Mean ± standard deviation over seeds and splits. "
@@ -21,9 +21,9 @@ def main(
     out: Path | None,
     overwrite: bool,
 ) -> None:
-    from compat_lit.evaluation import sweeps
-    from compat_lit.evaluation.report import Section, write_report
     from compat_lit.outputs import REPORT, claim_files, remove_files
+    from compat_lit.reporting import sweeps
+    from compat_lit.reporting.report import Section, write_report
     from data_prep.tables import write_table
 
     out = out or sweep[0]

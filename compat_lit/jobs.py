@@ -10,15 +10,16 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
-from data_prep.cli import CONF
-from data_prep.errors import InputError, unknown
-from data_prep.files import fingerprint
-from data_prep.settings import Settings
-from data_prep.sweep_log import NOT_THE_JOB
+from data_prep.runtime.cli import CONF
+from data_prep.runtime.errors import InputError, unknown
+from data_prep.runtime.files import fingerprint, slug
+from data_prep.runtime.settings import Settings
+from data_prep.runtime.sweep_log import NOT_THE_JOB
 
 # Overrides that leave the model as it is, or that have a column of their own in the results.
 UNLABELLED = re.compile(
-    r"seed|out|overwrite|label|model|experiment|protocol|k|split|transfer|logger.*|trainer.enable_progress_bar"
+    r"seed|out|overwrite|label|model|experiment|search|protocol|k|split|transfer|logger.*"
+    r"|trainer.enable_progress_bar|callbacks.progress.*"
     r"|dataset(\.(dir|name|download|relation|split))?"
 )
 SHARED_BY_SUBSETS = ("dir", "relation", "split_seed", "download")
@@ -71,7 +72,3 @@ def beside(target: Settings, source: Settings, fixed: Iterable[str] = ()) -> Set
     return target | {
         key: source[key] for key in SHARED_BY_SUBSETS if key in source and f"dataset.{key}" not in fixed
     }
-
-
-def slug(text: str) -> str:
-    return re.sub(r"[^\w-]+", "_", text)[:120]

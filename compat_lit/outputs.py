@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from data_prep.errors import InputError
+from data_prep.runtime.errors import InputError
 
 OPENING_BYTES = 4096
 Signatures = Mapping[str, str]  # for each file name, a regular expression that its opening matches

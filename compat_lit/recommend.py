@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import PositiveInt
 
 from compat_lit.jobs import refuse_unused
-from data_prep.cli import run_command
-from data_prep.errors import InputError
+from data_prep.runtime.cli import run_command
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.memory import make_room_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +23,7 @@ USES = {
     "explain": (*ASKING, "top", "context", *FILTERS),
     "looks": (*ASKING, "top", "context", *FILTERS),
     "support": (*ASKING, "candidates", "top"),
+    "embeddings": ("export", "overwrite"),
     "export": ("export", "overwrite", "category", "top", *FILTERS),
 }
 
@@ -29,7 +31,7 @@ USES = {
 def main(
     run: Path,
     outfit: list[str] | None,
-    action: Literal["complete", "rank", "score", "explain", "looks", "support"],
+    action: Literal["complete", "rank", "score", "explain", "looks", "support", "embeddings"],
     category: str | None,
     top: PositiveInt | None,
     candidates: list[str],
@@ -41,11 +43,14 @@ def main(
     format: Literal["table", "json"],
     export: Path | None,
     overwrite: bool,
+    accelerator: str,
 ) -> None:
-    if export:
-        refuse_unused("export", ["run", *USES["export"]])
+    if export and action != "embeddings":
+        refuse_unused("export", ["run", "accelerator", *USES["export"]])
     else:
-        refuse_unused(f"action={action}", ["run", "action", *USES[action]])
+        refuse_unused(f"action={action}", ["run", "accelerator", "action", *USES[action]])
+    if action == "embeddings" and not export:
+        raise InputError("action=embeddings needs export=FILE, which ends in .csv or .parquet.")
     if outfit is None and export is None:
         raise InputError("Give outfit=[ID,photo.jpg], or export=FILE for every item's suggestions.")
     if action in ("rank", "support") and not candidates:
@@ -54,11 +59,16 @@ def main(
 
     import pandas as pd
 
+    from compat_lit.advice.export import write_embeddings
     from compat_lit.stylist import Stylist
 
-    stylist, outfit = Stylist.load(run), outfit or []
+    stylist, outfit = Stylist.load(run, accelerator), outfit or []
+    make_room_for(len(stylist.catalog))
     if export:
-        stylist.export(export, top or 10, category, overwrite=overwrite, **options)
+        if action == "embeddings":
+            write_embeddings(stylist.embeddings(), export, overwrite)
+        else:
+            stylist.export(export, top or 10, category, overwrite=overwrite, **options)
         print(f"Wrote {export}")
         return
     options["context"] = context
@@ -103,7 +113,8 @@ def _show(tables: dict[str, "pd.DataFrame"], categories: "pd.Series", format: st
         print(json.dumps(records if len(records) > 1 else records.popitem()[1], indent=1))
         return
     for name, table in tables.items():
-        print(f"\n{name}\n" * (len(tables) > 1), end="")
+        if len(tables) > 1:
+            print(f"\n{name}")
         shown = (
             table.assign(items=table["items"].str.join("  ")) if "items" in table and len(table) else table
         )

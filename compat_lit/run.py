@@ -1,20 +1,20 @@
 """A trained model with its items, and its files in a run folder: self-contained and free of pickles."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 import safetensors.torch
+import torch
 
+from compat_lit.migrations import from_format_1
 from compat_lit.models.base import Inputs, Model, build_module
 from compat_lit.run_folder import Manifest, checked_state, read_current, write_state
 from data_prep.catalog import Catalog
-from data_prep.hardware import default_device
-from data_prep.memory import make_room_for
 from data_prep.outfits import ADDED, group_keys
+from data_prep.runtime.device import choose_device
 
 ADDED_PREFIX = "added-"  # of the id of an outfit from `Stylist.add`
 
@@ -43,7 +43,7 @@ class Run:
     catalog: Catalog
     inputs: Inputs
     provenance: Provenance
-    settings: dict[str, Any]  # label, seed, model, dataset, backbone, trainer
+    settings: dict[str, Any]  # label, seed, model, dataset, backbone, trainer, callbacks
     history: list[dict[str, float]] = field(default_factory=list)
 
     def save(self, folder: Path, job: dict[str, str] | None = None) -> None:
@@ -58,25 +58,28 @@ class Run:
         write_state(folder, self._write, self._facts, previous, replaces_model=False)
 
     @classmethod
-    def load(cls, folder: Path) -> "Run":
-        return read_current(folder, partial(cls.read, folder))
+    def load(cls, folder: Path, accelerator: str = "auto") -> "Run":
+        return read_current(folder, lambda manifest: cls.read(folder, manifest, accelerator))
 
     @classmethod
-    def read(cls, folder: Path, manifest: Manifest) -> "Run":
-        state = checked_state(folder, manifest)
+    def read(cls, folder: Path, manifest: Manifest, accelerator: str) -> "Run":
+        state, settings = checked_state(folder, manifest), manifest["settings"]
         catalog = Catalog.load(state)
-        make_room_for(len(catalog))
-        model = build_module(manifest["settings"]["model"], "model.", catalog.features.shape[1])
-        model.load_state_dict(safetensors.torch.load_file(state / "weights.safetensors"))
-        model = model.to(default_device()).eval()
+        weights = safetensors.torch.load_file(state / "weights.safetensors")
         stored = [state / name for name in manifest["files"] if name.startswith("input-")]
         inputs = {path.stem.removeprefix("input-"): np.load(path) for path in stored}
         if manifest["format"] == 1:
+            settings, weights, inputs = from_format_1(settings, weights, inputs)
             provenance = Provenance.of(catalog)
         else:
             provenance = Provenance(**safetensors.numpy.load_file(state / "provenance.safetensors"))
-        inputs = inputs or model.describe(catalog)
-        return cls(model, catalog, inputs, provenance, manifest["settings"], manifest["history"])
+        with torch.random.fork_rng([]):  # the first weights are replaced, and the caller's seed is not ours
+            model = build_module(settings["model"], "model.", catalog.features.shape[1])
+        model.load_state_dict(weights)
+        model = model.to(choose_device(accelerator)).eval()
+        return cls(
+            model, catalog, inputs or model.featurize(catalog), provenance, settings, manifest["history"]
+        )
 
     @property
     def _facts(self) -> Manifest:
@@ -84,7 +87,8 @@ class Run:
 
     def _write(self, state: Path) -> None:
         self.catalog.save(state)
-        (state / "weights.safetensors").write_bytes(safetensors.torch.save(self.model.state_dict()))
+        weights = {name: value.cpu() for name, value in self.model.state_dict().items()}
+        (state / "weights.safetensors").write_bytes(safetensors.torch.save(weights))
         (state / "provenance.safetensors").write_bytes(safetensors.numpy.save(vars(self.provenance)))
         for name, array in self.inputs.items():
             if array is not self.catalog.features:

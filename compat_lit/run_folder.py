@@ -18,8 +18,8 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 
 from compat_lit.outputs import RESULTS, is_ours, remove_files
-from data_prep.errors import InputError
-from data_prep.files import atomic, file_digest, flush, scratch
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.files import atomic, file_digest, flush, scratch
 
 FORMAT = 2
 MANIFEST = "run.json"

@@ -11,18 +11,20 @@ import numpy as np
 import pandas as pd
 
 from compat_lit.advice.additions import with_additions, with_items, with_outfits
+from compat_lit.advice.candidates import CandidateSelector, Filters
+from compat_lit.advice.catalog_search import CatalogSearch
+from compat_lit.advice.category_mixes import CategoryMixes
+from compat_lit.advice.encoded import EncodedCatalog, Request
 from compat_lit.advice.export import all_suggestions, write_suggestions
-from compat_lit.advice.scene import Item, New, Outfit, Scene, Stage, Wardrobe, as_list
-from compat_lit.advice.shapes import Shapes
-from compat_lit.advice.shelf import Filters, Shelf
-from compat_lit.advice.showroom import Showroom
+from compat_lit.advice.scene import Item, Known, New, Outfit, as_list
+from compat_lit.advice.top_n import TopN
 from compat_lit.models.baselines import popularity
 from compat_lit.models.scorer import Scorer
 from compat_lit.run import Provenance, Run
 from compat_lit.run_folder import MANIFEST, claim_folder, read_manifest, writing
 from data_prep.catalog import Catalog
-from data_prep.errors import InputError
 from data_prep.groups import Groups
+from data_prep.runtime.errors import InputError
 
 LOOKS_PER_ROUND = 3  # each round is sorted on its own, so asking for more looks changes none of the first
 TRIES_PER_ROUND = 12
@@ -50,42 +52,49 @@ class Stylist:
         self._folders: dict[Path, Provenance] = {}  # where it came from or went, and what it held then
 
     def _serve(self, run: Run) -> None:
-        self._stage = Stage(run)
-        self._shelf = Shelf(self._stage)
-        self._shapes = Shapes(run.catalog.groups, self._shelf.coded("category")[0])
-        self.showroom = Showroom(self._shelf)
-        self._stage.encoded(True)
+        self._encoded = EncodedCatalog(run)
+        self._selector = CandidateSelector(self._encoded)
+        self._top_n = TopN(run.catalog.items["product_id"])
+        self._mixes = CategoryMixes(run.catalog.groups, self._selector.coded("category")[0])
+        self.catalog_search = CatalogSearch(self._selector)
+        self._encoded.encoding(True)
 
     @classmethod
-    def load(cls, folder: str | PathLike[str]) -> "Stylist":
-        run = Run.load(Path(folder))
+    def load(cls, folder: str | PathLike[str], accelerator: str = "auto") -> "Stylist":
+        run = Run.load(Path(folder), accelerator)
         stylist = cls(run)
         stylist._folders[Path(folder).resolve()] = run.provenance
         return stylist
 
     @property
     def catalog(self) -> Catalog:
-        return self._stage.catalog
+        return self._encoded.catalog
 
     def embed(self, item: Item) -> New:
         """A photo as features and a likely category, to stand for it in later calls at less cost."""
-        guest = self._stage.guests([item])
-        return New(guest.features[0], New.of(item).name, guest.items["category"].iat[0])
+        new = self._encoded.new_items([item])
+        return New(new.features[0], New.of(item).name, new.items["category"].iat[0])
 
-    def score(self, outfits: Sequence[Outfit], context: Wardrobe = True) -> np.ndarray:
+    def embeddings(self) -> pd.DataFrame:
+        """The learned vector of each item, with every known outfit as context, indexed by item_id."""
+        _, vectors, _ = self._encoded.encoding(True)
+        table = pd.DataFrame(self._encoded.model.embeddings(vectors).cpu().numpy(), self.catalog.ids)
+        return table.add_prefix("embedding_")
+
+    def score(self, outfits: Sequence[Outfit], context: Known = True) -> np.ndarray:
         """For each outfit of two or more items, the probability that it is real and not shuffled."""
-        scene = self._stage.scene(as_list(outfits), context)
-        return _probabilities(scene, scene.outfits)
+        request = self._encoded.request(as_list(outfits), context)
+        return _probabilities(request, request.outfits)
 
-    def rank(self, outfit: Outfit, candidates: Outfit, context: Wardrobe = True) -> pd.DataFrame:
+    def rank(self, outfit: Outfit, candidates: Outfit, context: Known = True) -> pd.DataFrame:
         """The candidates that are not in the outfit, as (item_id, score), best first."""
-        scene = self._stage.scene([outfit], context, candidates)
-        nodes, offered = scene.outfits
+        request = self._encoded.request([outfit], context, candidates)
+        nodes, offered = request.outfits
         pool = np.setdiff1d(offered, nodes)
-        scorer, query = _asking(scene, nodes)
+        scorer, query = _asking(request, nodes)
         scores = scorer.score(query, pool[None])[0] if len(pool) else np.zeros(0)
         order = np.argsort(-scores, kind="stable")
-        return _ranking(scene, pool[order], scores[order])
+        return _ranking(request, pool[order], scores[order])
 
     def complete(
         self,
@@ -93,7 +102,7 @@ class Stylist:
         category: str | Sequence[str] | None = None,
         top: int = 10,
         *,
-        context: Wardrobe = True,
+        context: Known = True,
         **filters: Unpack[Filters],
     ) -> pd.DataFrame:
         """The best additions from the whole catalogue, as (item_id, score), best first.
@@ -101,80 +110,82 @@ class Stylist:
         Several categories take turns: each one's best, then each one's second. With no `category`,
         `allow` or `where`, they are those that the outfit lacks. An empty outfit gets the most used items.
         """
-        scene = self._stage.scene([outfit], context)
-        nodes, shelf = scene.outfits[0], self._shelf
-        permitted = self._permitted(scene, nodes, filters)
+        request = self._encoded.request([outfit], context)
+        nodes, selector = request.outfits[0], self._selector
+        permitted = self._permitted(request, nodes, filters)
         if names := dict.fromkeys(as_list(category)):
-            pools = [shelf.pool(shelf.code("category", name), permitted) for name in names]
+            pools = [selector.pool(selector.code("category", name), permitted) for name in names]
         elif filters.get("allow") is not None or filters.get("where"):
             pools = [np.flatnonzero(permitted)]
         else:
-            pools = [shelf.pool(code, permitted) for code in self._lacking(scene, nodes)]
-        return self._best(scene, nodes, pools, top)
+            pools = [selector.pool(code, permitted) for code in self._lacking(request, nodes)]
+        return self._best(request, nodes, pools, top)
 
     def suggest(
-        self, outfit: Outfit, top: int = 10, *, context: Wardrobe = True, **filters: Unpack[Filters]
+        self, outfit: Outfit, top: int = 10, *, context: Known = True, **filters: Unpack[Filters]
     ) -> dict[str, pd.DataFrame]:
         """`complete` for each category that the outfit lacks, the most usual first."""
-        scene, names = self._stage.scene([outfit], context), list(self._shelf.categories)
-        nodes = scene.outfits[0]
-        permitted = self._permitted(scene, nodes, filters)
+        request, names = self._encoded.request([outfit], context), list(self._selector.categories)
+        nodes = request.outfits[0]
+        permitted = self._permitted(request, nodes, filters)
         return {
-            names[code]: self._best(scene, nodes, [self._shelf.pool(code, permitted)], top)
-            for code in self._lacking(scene, nodes)
+            names[code]: self._best(request, nodes, [self._selector.pool(code, permitted)], top)
+            for code in self._lacking(request, nodes)
         }
 
     def looks(
-        self, outfit: Outfit, count: int = 3, *, context: Wardrobe = True, **filters: Unpack[Filters]
+        self, outfit: Outfit, count: int = 3, *, context: Known = True, **filters: Unpack[Filters]
     ) -> pd.DataFrame:
         """Up to `count` whole outfits around these items, as (items, score). No added item is used twice."""
         _require_positive("count", count)
-        scene, rng = self._stage.scene([outfit], context), np.random.default_rng(0)
-        permitted = self._permitted(scene, scene.outfits[0], filters).copy()
+        request, rng = self._encoded.request([outfit], context), np.random.default_rng(0)
+        permitted = self._permitted(request, request.outfits[0], filters).copy()
         rows: list[tuple[list[str], float]] = []
-        while len(rows) < count and (looks := self._round_of_looks(scene, permitted, rng)):
-            scores = _probabilities(scene, looks)
-            rows += [(scene.ids(looks[n]), scores[n]) for n in np.argsort(-scores, kind="stable")]
+        while len(rows) < count and (looks := self._round_of_looks(request, permitted, rng)):
+            scores = _probabilities(request, looks)
+            rows += [(request.ids(looks[n]), scores[n]) for n in np.argsort(-scores, kind="stable")]
         return pd.DataFrame(rows[:count], columns=["items", "score"]).astype({"score": float})
 
     def explain(
-        self, outfit: Outfit, top: int = 5, *, context: Wardrobe = True, **filters: Unpack[Filters]
+        self, outfit: Outfit, top: int = 5, *, context: Known = True, **filters: Unpack[Filters]
     ) -> Explanation:
-        scene = self._stage.scene([outfit], context)
-        nodes = scene.outfits[0]
+        request = self._encoded.request([outfit], context)
+        nodes = request.outfits[0]
         pairs = [np.array(pair) for pair in combinations(nodes, 2)]
-        score, *pair_scores = _probabilities(scene, [nodes, *pairs])
-        fits = scene.scorer.fits(Groups.from_lists([nodes]))
+        score, *pair_scores = _probabilities(request, [nodes, *pairs])
+        fits = request.scorer.fits(Groups.from_lists([nodes]))
         worst = nodes[fits.argmin()]
-        (category,) = scene.column("category", [worst])
-        in_catalogue = scene.ids([worst]) if worst < len(self.catalog) else []
+        (category,) = request.column("category", [worst])
+        in_catalogue = request.ids([worst]) if worst < len(self.catalog) else []
         filters["block"] = [*as_list(filters.get("block")), *in_catalogue]
         rest = nodes[nodes != worst]
-        pool = self._shelf.pool(self._shelf.code("category", category), self._permitted(scene, rest, filters))
-        items = pd.DataFrame(
-            {"item_id": scene.ids(nodes), "category": scene.column("category", nodes), "fit": fits}
+        pool = self._selector.pool(
+            self._selector.code("category", category), self._permitted(request, rest, filters)
         )
-        pair_table = pd.DataFrame(map(scene.ids, pairs), columns=["item_a", "item_b"]).assign(
+        items = pd.DataFrame(
+            {"item_id": request.ids(nodes), "category": request.column("category", nodes), "fit": fits}
+        )
+        pair_table = pd.DataFrame(map(request.ids, pairs), columns=["item_a", "item_b"]).assign(
             score=pair_scores
         )
         return Explanation(
             float(score),
             items.sort_values("fit", kind="stable", ignore_index=True),
             pair_table.sort_values("score", ascending=False, ignore_index=True),
-            scene.ids([worst])[0],
-            self._best(scene, rest, [pool], top),
+            request.ids([worst])[0],
+            self._best(request, rest, [pool], top),
         )
 
     def support(self, outfit: Outfit, suggestion: Item, top: int = 5) -> pd.DataFrame:
         """Known outfits with the suggestion and items of this outfit, as (outfit_id, shared, items)."""
         _require_positive("top", top)
-        scene = self._stage.scene([outfit, [suggestion]])
-        nodes, (node,) = scene.outfits
-        known = scene.context.memberships[node]
-        outfits = scene.context.outfits.take(known)
+        request = self._encoded.request([outfit, [suggestion]])
+        nodes, (node,) = request.outfits
+        known = request.context.memberships[node]
+        outfits = request.context.outfits.take(known)
         shared = outfits.sum(np.isin(outfits.members, nodes[nodes != node])).astype(int)
         best = [place for place in np.argsort(-shared, kind="stable")[:top] if shared[place]]
-        members = [scene.ids(outfits[place]) for place in best]
+        members = [request.ids(outfits[place]) for place in best]
         return pd.DataFrame(
             {"outfit_id": self.catalog.group_ids[known[best]], "shared": shared[best], "items": members}
         )
@@ -190,62 +201,64 @@ class Stylist:
     ) -> None:
         """Write each item's best in each category to CSV or Parquet. Only an earlier export is replaced."""
         _require_positive("top", top)
-        write_suggestions(all_suggestions(self._shelf, top, category, filters), Path(path), overwrite)
+        write_suggestions(
+            all_suggestions(self._selector, self._top_n, top, category, filters), Path(path), overwrite
+        )
 
     def add(self, items: Sequence[Mapping[str, Any]] = (), outfits: Sequence[Outfit] = ()) -> "Stylist":
         """Take in items, each a row of items.csv with a `photo` or `features`, and outfits of ids."""
         items, outfits = as_list(items), as_list(outfits)
-        stage = Stage(with_items(self._stage, items)) if items else self._stage
-        self._serve(with_outfits(stage, outfits) if outfits else stage.run)
+        encoded = EncodedCatalog(with_items(self._encoded, items)) if items else self._encoded
+        self._serve(with_outfits(encoded, outfits) if outfits else encoded.run)
         return self
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
         """Store the run. In a folder that it came from, what was added joins whatever is there by now."""
-        folder, run = Path(folder), self._stage.run
+        folder, run = Path(folder), self._encoded.run
         claim_folder(folder, overwrite)
         with writing(folder):
             claim_folder(folder, overwrite)  # another process may have been quicker
             since = self._folders.get(folder.resolve())
             if since and (folder / MANIFEST).exists():
-                merged = with_additions(Run.load(folder), run, since)
+                merged = with_additions(Run.load(folder, run.model.device.type), run, since)
                 merged.save_change(folder, previous=read_manifest(folder).get("previous"))
             else:
                 run.save(folder)
         self._folders[folder.resolve()] = run.provenance
 
-    def _categories(self, scene: Scene, nodes: np.ndarray) -> list[int]:
-        return [self._shelf.categories[name] for name in scene.column("category", nodes)]
+    def _categories(self, request: Request, nodes: np.ndarray) -> list[int]:
+        return [self._selector.categories[name] for name in request.column("category", nodes)]
 
-    def _lacking(self, scene: Scene, nodes: np.ndarray) -> list[int]:
-        return self._shapes.lacking(frozenset(self._categories(scene, nodes)))
+    def _lacking(self, request: Request, nodes: np.ndarray) -> list[int]:
+        return self._mixes.lacking(frozenset(self._categories(request, nodes)))
 
-    def _permitted(self, scene: Scene, nodes: np.ndarray, filters: Filters) -> np.ndarray:
-        return self._shelf.matching(
-            scene, nodes, as_list(filters.get("match")), self._shelf.permitted(filters)
+    def _permitted(self, request: Request, nodes: np.ndarray, filters: Filters) -> np.ndarray:
+        return self._selector.matching(
+            request, nodes, as_list(filters.get("match")), self._selector.permitted(filters)
         )
 
-    def _best(self, scene: Scene, nodes: np.ndarray, pools: list[np.ndarray], top: int) -> pd.DataFrame:
+    def _best(self, request: Request, nodes: np.ndarray, pools: list[np.ndarray], top: int) -> pd.DataFrame:
         """The pools take turns."""
         _require_positive("top", top)
-        found = [self._shelf.best(*_asking(scene, nodes), pool, top) for pool in pools]
+        found = [self._top_n(*_asking(request, nodes), pool, top) for pool in pools]
         rows = np.concatenate([best.members for best, _ in found])
         scores = np.concatenate([scores for _, scores in found])
         if len(found) > 1:
             turns = np.argsort(np.concatenate([np.arange(len(s)) for _, s in found]), kind="stable")
-            first_of_product = np.unique(self._shelf.products[rows[turns]], return_index=True)[1]
+            first_of_product = np.unique(self._top_n.products[rows[turns]], return_index=True)[1]
             turns = turns[np.sort(first_of_product)][:top]
             rows, scores = rows[turns], scores[turns]
-        return _ranking(scene, rows, scores)
+        return _ranking(request, rows, scores)
 
     def _round_of_looks(
-        self, scene: Scene, permitted: np.ndarray, rng: np.random.Generator
+        self, request: Request, permitted: np.ndarray, rng: np.random.Generator
     ) -> list[np.ndarray]:
         """The items that they add are struck from `permitted`."""
-        start, looks = scene.outfits[0], []
+        start, looks = request.outfits[0], []
         for _ in range(TRIES_PER_ROUND):
-            look, categories = start, self._shapes.draw(self._categories(scene, start), rng)
+            look, categories = start, self._mixes.draw(self._categories(request, start), rng)
             for category in categories:
-                best, _ = self._shelf.best(*_asking(scene, look), self._shelf.pool(category, permitted), 1)
+                best, _ = self._top_n(*_asking(request, look), self._selector.pool(category, permitted), 1)
                 look = np.concatenate([look, best.members])
             if categories and len(look) == len(start) + len(categories) > 1:
                 permitted[look[len(start) :]] = False
@@ -260,22 +273,22 @@ def _require_positive(name: str, count: int) -> None:
         raise InputError(f"{name}={count} asks for nothing. Give 1 or more.")
 
 
-def _asking(scene: Scene, nodes: np.ndarray) -> tuple[Scorer, Groups]:
+def _asking(request: Request, nodes: np.ndarray) -> tuple[Scorer, Groups]:
     """Who is asked about this outfit, and what. With nothing to go with, the most used items are best."""
     if len(nodes):
-        return scene.scorer, Groups.from_sizes([len(nodes)], nodes)
-    return popularity(scene.catalog, scene.context), Groups.from_lists([[scene.context.size]])
+        return request.scorer, Groups.from_sizes([len(nodes)], nodes)
+    return popularity(request.catalog, request.context), Groups.from_lists([[request.context.size]])
 
 
-def _probabilities(scene: Scene, outfits: list[np.ndarray]) -> np.ndarray:
+def _probabilities(request: Request, outfits: list[np.ndarray]) -> np.ndarray:
     if short := [outfit for outfit in outfits if len(outfit) < 2]:
         raise InputError(
-            f"An outfit needs two different items to be scored, and {scene.ids(short[0])} has fewer."
+            f"An outfit needs two different items to be scored, and {request.ids(short[0])} has fewer."
         )
-    return scene.scorer.outfits(Groups.from_lists(outfits)) if outfits else np.zeros(0)
+    return request.scorer.outfits(Groups.from_lists(outfits)) if outfits else np.zeros(0)
 
 
-def _ranking(scene: Scene, nodes: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
+def _ranking(request: Request, nodes: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(
-        {"item_id": pd.array(scene.ids(nodes), "str"), "score": scores.astype(float)}, copy=False
+        {"item_id": pd.array(request.ids(nodes), "str"), "score": scores.astype(float)}, copy=False
     )

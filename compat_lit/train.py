@@ -5,10 +5,10 @@ from pathlib import Path
 
 from compat_lit.evaluation.options import Ks, Protocols, Seed, Split
 from compat_lit.jobs import beside, chosen, dataset_settings, default_label, job_folder, overrides
-from data_prep.cli import run_command
-from data_prep.errors import InputError
-from data_prep.settings import Settings
-from data_prep.sweep_log import LAUNCH
+from data_prep.runtime.cli import run_command
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.settings import Settings
+from data_prep.runtime.sweep_log import LAUNCH
 
 
 def main(
@@ -16,6 +16,8 @@ def main(
     model: Settings,
     backbone: Settings,
     trainer: Settings,
+    callbacks: Settings,
+    accelerator: str,  # reaches the job as trainer.accelerator
     seed: Seed,
     label: str | None,
     out: Path | None,
@@ -25,7 +27,12 @@ def main(
     split: Split,
     transfer: str | list[str],
     logger: Settings | None = None,
-) -> None:
+) -> float:
+    """Returns the validation score, which a sweeper can maximise."""
+    if chosen("search") and split != "valid":
+        raise InputError(
+            "A search must not see the test split. Leave out split=test, and evaluate the best run."
+        )
     if dataset.get("features") and not transfer and "backbone" in overrides():
         raise InputError("dataset.features takes the place of photos, so no backbone is used. Leave one out.")
     others = [
@@ -34,13 +41,15 @@ def main(
     targets = [beside(dataset_settings(name), dataset) for name in others]
     out, sweep = job_folder(out, chosen("dataset"), model["name"], f"seed{seed}")
 
-    from compat_lit.evaluation.exam import Exam
-    from compat_lit.training import Job
+    from compat_lit.evaluation.evaluation import Evaluation
+    from compat_lit.training.job import Job
 
     paths = {key: str(Path(dataset[key]).absolute()) for key in ("dir", "features") if dataset.get(key)}
     settings = {"label": label or default_label(model["name"]), "seed": seed, "model": model}
-    settings |= {"dataset": dataset | paths, "backbone": backbone, "trainer": trainer}
-    Job(settings, Exam(protocol, k, split), targets, logger, out, sweep, os.environ[LAUNCH], overwrite).run()
+    settings |= {"dataset": dataset | paths, "backbone": backbone, "trainer": trainer, "callbacks": callbacks}
+    return Job(
+        settings, Evaluation(protocol, k, split), targets, logger, out, sweep, os.environ[LAUNCH], overwrite
+    ).run()
 
 
 if __name__ == "__main__":

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from data_prep.cli import run_command
-from data_prep.errors import InputError
-from data_prep.settings import Settings
+from data_prep.runtime.cli import run_command
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.memory import make_room_for
+from data_prep.runtime.settings import Settings
 
 
 @dataclass
@@ -47,7 +48,7 @@ def _features_for(folder: Path, before: Settings) -> Path | None:
     return own[0] if own else features
 
 
-def main(run: Path, dataset: Folder, dry_run: bool, force: bool, undo: bool) -> None:
+def main(run: Path, dataset: Folder, dry_run: bool, force: bool, undo: bool, accelerator: str) -> None:
     if undo and (force or dataset != Folder(None, None, {}, None)):
         raise InputError("undo=true takes neither dataset.* nor force. Leave them out.")
 
@@ -57,19 +58,22 @@ def main(run: Path, dataset: Folder, dry_run: bool, force: bool, undo: bool) -> 
     with nullcontext() if dry_run else writing(run):
         manifest = read_manifest(run)
         if undo:
-            _undo(run, manifest, dry_run)
+            _undo(run, manifest, dry_run, accelerator)
         else:
-            _update(run, manifest, dataset, dry_run, force)
+            _update(run, manifest, dataset, dry_run, force, accelerator)
     if dry_run:
         print("This was a dry run, and the run is unchanged.")
 
 
-def _update(run: Path, manifest: dict[str, Any], dataset: Folder, dry_run: bool, force: bool) -> None:
+def _update(
+    run: Path, manifest: dict[str, Any], dataset: Folder, dry_run: bool, force: bool, accelerator: str
+) -> None:
     from compat_lit.advice.changes import Changes
     from compat_lit.advice.updates import in_line_with
     from compat_lit.run import Run
 
-    old = Run.load(run)
+    old = Run.load(run, accelerator)
+    make_room_for(len(old.catalog))
     source = dataset.given(old.settings["dataset"])
     new = in_line_with(old, **source)
     changes = Changes(old.catalog, new.catalog)
@@ -89,14 +93,14 @@ def _update(run: Path, manifest: dict[str, Any], dataset: Folder, dry_run: bool,
         print(f"Features: {source['features']}")
 
 
-def _undo(run: Path, manifest: dict[str, Any], dry_run: bool) -> None:
+def _undo(run: Path, manifest: dict[str, Any], dry_run: bool, accelerator: str) -> None:
     from compat_lit.advice.additions import with_additions
     from compat_lit.advice.changes import Changes
     from compat_lit.run import Run
 
     if not manifest.get("previous"):
         raise InputError(f"{run} has no update to undo. Only the last one can be undone, and only once.")
-    current, previous = Run.load(run), Run.read(run, manifest["previous"])
+    current, previous = Run.load(run, accelerator), Run.read(run, manifest["previous"], accelerator)
     restored = with_additions(previous, current, since=previous.provenance)
     if not dry_run:
         restored.save_change(run, previous=None)

@@ -1,4 +1,4 @@
-defaults: [common, {dataset: demo}, {backbone: resnet50}, _self_]
+defaults: [common, accelerator, {dataset: demo}, {backbone: resnet50}, _self_]
 
 hydra:
   help:

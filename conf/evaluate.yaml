@@ -1,4 +1,4 @@
-defaults: [common, sweeps, exam, {dataset: null}, {logger: wandb}, _self_]
+defaults: [common, accelerator, sweeps, evaluation, {dataset: null}, {logger: wandb}, _self_]
 
 run: ???
 out: null       # by default inside RUN/evaluations/

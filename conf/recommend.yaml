@@ -1,8 +1,8 @@
-defaults: [common, _self_]
+defaults: [common, accelerator, _self_]
 
 run: ???
 outfit: null      # ids and photos: [ID,photo.jpg]
-action: complete  # or rank, score, explain, looks, support
+action: complete  # or rank, score, explain, looks, support; embeddings with export=
 category: null    # by default what the outfit lacks
 top: null
 candidates: []    # for rank and support
@@ -17,4 +17,4 @@ overwrite: false  # replace that file even if it is no earlier export
 
 hydra:
   help:
-    header: "Complete an outfit. action= may also be rank, score, explain, looks or support; format=json prints JSON."
+    header: "Complete an outfit. action= may also be rank, score, explain, looks, support or embeddings; format=json prints JSON."

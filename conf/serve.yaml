@@ -1,4 +1,4 @@
-defaults: [common, _self_]
+defaults: [common, accelerator, _self_]
 
 run: ???
 host: 127.0.0.1  # there is no login: any other address lets in all who can reach it

@@ -1,4 +1,4 @@
-defaults: [common, {backbone: resnet50}, _self_]
+defaults: [common, accelerator, {backbone: resnet50}, _self_]
 
 command: null          # the first word after the module's name
 

@@ -1,14 +1,17 @@
 defaults:
   - common
+  - accelerator
   - sweeps
-  - exam
+  - evaluation
   - dataset: demo
   - model: ranker
   - backbone: resnet50
   - trainer: default
+  - callbacks: default
   - logger: wandb
   - _self_
   - experiment: null
+  - search: null
 
 out: null         # the run folder; by default a free one under runs/
 overwrite: false

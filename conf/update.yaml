@@ -1,4 +1,4 @@
-defaults: [common, _self_]
+defaults: [common, accelerator, _self_]
 
 run: ???
 dataset:  # what is left unset stays as the run has it

@@ -1,13 +1,13 @@
 """python -m data_prep dataset=NAME dataset.dir=DIR"""
 
-from data_prep.cli import run_command
-from data_prep.settings import Settings
+from data_prep.runtime.cli import run_command
+from data_prep.runtime.settings import Settings
 
 
-def main(dataset: Settings, backbone: Settings) -> None:
+def main(dataset: Settings, backbone: Settings, accelerator: str) -> None:
     from data_prep.prepare import prepare
 
-    print(prepare(dataset, backbone).summary())
+    print(prepare(dataset, backbone, accelerator).summary())
 
 
 if __name__ == "__main__":

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file, save
 
-from data_prep.files import fingerprint
 from data_prep.groups import Groups
 from data_prep.matrix import open_matrix, read_blocks, write_matrix
 from data_prep.questions import Compat, Fitb
+from data_prep.runtime.files import fingerprint
 
 # `image` holds paths below the Catalog's `photo_dir`, joined by "|"; `digest` names their content.
 ITEM_DEFAULTS = {
@@ -81,6 +81,10 @@ class Catalog:
 
     def split(self, *names: str) -> Groups:
         return self.groups.take(np.isin(self.splits, [SPLITS.index(name) for name in names]))
+
+    def known_at(self, split: str) -> Groups:
+        """The groups that a question on this split must not call wrong. Validation sees no test group."""
+        return self.split("train", "valid") if split == "valid" else self.groups
 
     def codes(self, *columns: str) -> np.ndarray:
         """One number per item, equal for items that agree in all the columns."""

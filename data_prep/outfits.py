@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from data_prep.catalog import SPLITS, Catalog
-from data_prep.errors import InputError, some
 from data_prep.groups import Groups
-from data_prep.limits import MAX_OUTFIT_ITEMS
+from data_prep.runtime.errors import InputError, some
+from data_prep.runtime.limits import MAX_OUTFIT_ITEMS
 
 TRAIN, VALID, TEST, ADDED = range(len(SPLITS))
 

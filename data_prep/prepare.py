@@ -5,13 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from data_prep.backbones import Backbone
 from data_prep.catalog import Catalog
-from data_prep.errors import unknown
-from data_prep.features import with_features
-from data_prep.memory import make_room_for
-from data_prep.settings import checked, target_of
-from data_prep.supplied_features import with_supplied_features
+from data_prep.features.backbones import Backbone
+from data_prep.features.extraction import with_features
+from data_prep.features.supplied import with_supplied_features
+from data_prep.runtime.errors import unknown
+from data_prep.runtime.settings import checked, target_of
 from data_prep.tables import column_name
 
 VARIANTS = ("original", "resampled", "subset", "resampled_subset")
@@ -20,19 +19,18 @@ COMMON = ("name", "features", "skip_bad_photos", "match", "variants", "origin")
 
 
 def prepare(
-    dataset: Mapping[str, Any], backbone: Mapping[str, Any] | None, reuse: Catalog | None = None
+    dataset: Mapping[str, Any], backbone: Mapping[str, Any] | None, accelerator: str = "auto"
 ) -> Catalog:
     reader = target_of(dataset, "dataset.")
     options = {name: value for name, value in dataset.items() if name not in (*COMMON, "_target_")}
     common = checked(_finish, {name: dataset[name] for name in COMMON if name in dataset}, "dataset.")
-    extractor = Backbone(**checked(Backbone, backbone, "backbone.")) if backbone else None
-    return _finish(reader(**checked(reader, options, "dataset.")), extractor, reuse, **common)
+    extractor = Backbone.of(backbone, accelerator) if backbone else None
+    return _finish(reader(**checked(reader, options, "dataset.")), extractor, **common)
 
 
 def _finish(
     catalog: Catalog,
     backbone: Backbone | None,
-    reuse: Catalog | None,
     name: str | None = None,
     features: Path | None = None,
     skip_bad_photos: bool = False,
@@ -40,7 +38,6 @@ def _finish(
     variants: tuple[str, ...] = ("original",),
     origin: str | None = None,
 ) -> Catalog:
-    make_room_for(len(catalog))
     match = tuple(map(column_name, match))
     for kind, given, known in (("attribute", match, catalog.attributes), ("variant", variants, VARIANTS)):
         if strangers := [value for value in given if value not in known]:
@@ -51,4 +48,4 @@ def _finish(
         return with_supplied_features(catalog, features.expanduser())
     if catalog.features.size or backbone is None:
         return catalog
-    return with_features(catalog, backbone, skip_bad_photos, reuse)
+    return with_features(catalog, backbone, skip_bad_photos)

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from data_prep.errors import InputError, some
-from data_prep.files import atomic
-from data_prep.limits import MAX_LINE_BYTES
+from data_prep.runtime.errors import InputError, some
+from data_prep.runtime.files import atomic
+from data_prep.runtime.limits import MAX_LINE_BYTES
 
 FORMULA_START = r"[=+\-@\t\r]"
 

@@ -9,8 +9,10 @@ import pytest
 import uvicorn
 from hypothesis import settings
 
+from data_prep.runtime.memory import tune_torch
 from tests.support import train, write_shop
 
+tune_torch()
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

@@ -46,6 +46,25 @@ def write_shop(folder, per_kind=8, outfits=240, photos=True):
     return folder
 
 
+def write_contrast_shop(folder):
+    """What goes together does not look alike: each category has its own colour for each of four styles.
+
+    Styles share no colour within an outfit, so only the outfits can teach them.
+    """
+    write_shop(folder)
+    ids = pd.read_csv(folder / "items.csv")["item_id"]
+    colours = list(COLOURS)
+    shown = {}
+    for item in ids:
+        style, category, number = item.split("-")
+        shown[item] = f"{colours[(colours.index(style) + int(category)) % 4]}-{category}-{number}"
+    edit_features(folder / "features.npz", lambda matrix: matrix[pd.Index(ids).get_indexer(shown.values())])
+    photos = {item: (folder / f"images/{item}.png").read_bytes() for item in ids}
+    for item in ids:
+        (folder / f"images/{item}.png").write_bytes(photos[shown[item]])
+    return folder
+
+
 def command(module, *arguments):
     """`python -m module ...` in this process, which saves importing torch again. Errors raise SystemExit."""
     with patch.object(sys, "argv", [module, *map(str, arguments)]):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from compat_lit import InputError, StyleMetric, Stylist
-from data_prep.files import SCRATCH_PREFIX, atomic
+from data_prep.runtime.files import SCRATCH_PREFIX, atomic
 from tests.support import command, files_of, train
 
 MINE = "label,note\nmine,keep\n"
@@ -95,9 +95,7 @@ def test_results_go_with_the_model_that_they_describe(shop, shop_run, tmp_path):
 
 
 def test_the_next_writer_removes_a_killed_ones_draft_but_not_a_living_ones(tmp_path):
-    script = (
-        "import os, pathlib; from data_prep.files import atomic\nwith atomic(pathlib.Path('a')): os._exit(1)"
-    )
+    script = f"import os, pathlib, {atomic.__module__} as f\nwith f.atomic(pathlib.Path('a')): os._exit(1)"
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path)
     assert list(tmp_path.glob(f"{SCRATCH_PREFIX}*/"))
     with atomic(tmp_path / "a") as first:
@@ -105,3 +103,13 @@ def test_the_next_writer_removes_a_killed_ones_draft_but_not_a_living_ones(tmp_p
         with atomic(tmp_path / "b") as second:
             second.write_text("b")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ["vectors.csv", "vectors.parquet"])
+def test_embeddings(stylist, shop_run, tmp_path, name):
+    path = tmp_path / name
+    check_the_rule(path, "compat_lit.recommend", f"run={shop_run}", "action=embeddings", f"export={path}")
+    written = (pd.read_csv if name.endswith("csv") else pd.read_parquet)(path).set_index("item_id")
+    pd.testing.assert_frame_equal(written, stylist.embeddings(), check_dtype=False, atol=1e-6)
+    with pytest.raises(InputError, match="already exists"):
+        stylist.export(path)

@@ -7,7 +7,7 @@ from PIL import Image
 
 from compat_lit import InputError, Stylist
 from compat_lit.advice.scene import New
-from compat_lit.models import ranker_decoder
+from compat_lit.models.ranker import scorer as ranker_scorer
 from tests.support import CATEGORIES, command, train
 
 OUTFIT = ["red-0-3", "red-1-4"]
@@ -127,9 +127,9 @@ def test_a_run_on_supplied_features_refuses_photos(shop, tmp_path):
 
 
 def test_edge_cases_and_errors(stylist):
-    usage = pd.Series(np.bincount(stylist.catalog.groups.members, minlength=128), stylist.catalog.ids)
+    popularity = pd.Series(np.bincount(stylist.catalog.groups.members, minlength=128), stylist.catalog.ids)
     most_used = stylist.complete([], "Tops")
-    assert most_used["score"].tolist() == usage[ids(most_used)].tolist()
+    assert most_used["score"].tolist() == popularity[ids(most_used)].tolist()
     assert stylist.score([]).shape == (0,) and stylist.rank(OUTFIT, OUTFIT).empty
     for call, message in [
         (lambda: stylist.score([["red-0-3", "red-0-3"]]), "two different items"),
@@ -259,7 +259,7 @@ def test_one_photo_is_scored_under_each_category_that_it_is_sent_with(stylist, s
 @pytest.mark.parametrize("outfit", [[], ["red-0-3"], ["blue-2-5"]])
 @pytest.mark.parametrize("category", [None, "Footwear", CATEGORIES[::-1]])
 def test_a_shorter_answer_is_the_start_of_a_longer_one(stylist, outfit, category, monkeypatch):
-    monkeypatch.setattr(ranker_decoder, "SHORTLIST", 10)
+    monkeypatch.setattr(ranker_scorer, "SHORTLIST", 10)
     longest = ids(stylist.complete(outfit, category, top=1000))
     for top in (1, 2, 3, 7, 20):
         assert ids(stylist.complete(outfit, category, top)) == longest[:top]

@@ -7,23 +7,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compat_lit.advice.scene import Outfit, Stage, as_list, joined
+from compat_lit.advice.encoded import EncodedCatalog, joined
+from compat_lit.advice.scene import Outfit, as_list
 from compat_lit.run import ADDED_PREFIX, Provenance, Run
 from data_prep.catalog import Catalog, item_table
-from data_prep.errors import InputError, some
 from data_prep.groups import Groups
-from data_prep.limits import MAX_OUTFIT_ITEMS
 from data_prep.outfits import ADDED, content_keys, group_keys
 from data_prep.readers.folder import items_of
+from data_prep.runtime.errors import InputError, some
+from data_prep.runtime.limits import MAX_OUTFIT_ITEMS
 from data_prep.tables import column_name, read_records, refuse_rows
 
 RECORDS = "items"  # what messages call them
 SOURCES = ("photo", "features")
 
 
-def with_items(stage: Stage, records: Sequence[Mapping[str, Any]]) -> Run:
+def with_items(encoded: EncodedCatalog, records: Sequence[Mapping[str, Any]]) -> Run:
     """Each record is a row of items.csv, with a `photo` or `features` besides."""
-    run, catalog = stage.run, stage.catalog
+    run, catalog = encoded.run, encoded.catalog
     rows, sources = zip(*(_split_record(n, record) for n, record in enumerate(records, 1)), strict=True)
     table = read_records(RECORDS, rows, ["item_id"], run.settings["dataset"].get("columns") or {})
     ids = table["item_id"]
@@ -31,17 +32,17 @@ def with_items(stage: Stage, records: Sequence[Mapping[str, Any]]) -> Run:
     if len(known := ids[ids.isin(catalog.ids)]):
         raise InputError(f"The run already has an item {some(known)}. Give each new item an id of its own.")
     items = items_of(RECORDS, table, catalog.photo_dir if "image" in table else None)
-    return _marked_as_added(_with_more_items(run, stage.newcomers(items, sources)), pd.Index(ids))
+    return _marked_as_added(_with_more_items(run, encoded.with_features(items, sources)), pd.Index(ids))
 
 
-def with_outfits(stage: Stage, outfits: Sequence[Outfit]) -> Run:
-    rows = [sorted({stage.row(item) for item in as_list(outfit)}) for outfit in outfits]
+def with_outfits(encoded: EncodedCatalog, outfits: Sequence[Outfit]) -> Run:
+    rows = [sorted({encoded.row(item) for item in as_list(outfit)}) for outfit in outfits]
     if not all(2 <= len(outfit) <= MAX_OUTFIT_ITEMS for outfit in rows):
         raise InputError(
             f"An added outfit needs at least two different items, and at most {MAX_OUTFIT_ITEMS}. "
             "Give a list of outfits, as in outfits=[['a', 'b']]."
         )
-    return _with_more_groups(stage.run, Groups.from_lists(rows))
+    return _with_more_groups(encoded.run, Groups.from_lists(rows))
 
 
 def with_additions(target: Run, source: Run, since: Provenance) -> Run:
@@ -104,7 +105,7 @@ def _refuse_clashes(target: Run, catalog: Catalog, rows: np.ndarray) -> None:
 def _with_more_items(run: Run, new: Catalog) -> Run:
     items = item_table(pd.concat([run.catalog.items, new.items]))
     catalog = replace(run.catalog, items=items, features=np.concatenate([run.catalog.features, new.features]))
-    return replace(run, catalog=catalog, inputs=joined(run.inputs, run.model.describe(new, run.inputs)))
+    return replace(run, catalog=catalog, inputs=joined(run.inputs, run.model.featurize(new, run.inputs)))
 
 
 def _marked_as_added(run: Run, ids: pd.Index) -> Run:

@@ -8,9 +8,9 @@ import pandas as pd
 
 from compat_lit.advice.feature_scale import FeatureScale
 from data_prep.catalog import ITEM_DEFAULTS, Catalog
-from data_prep.errors import some
 from data_prep.matrix import read_blocks
 from data_prep.outfits import group_keys
+from data_prep.runtime.errors import some
 
 MOST_LOST = 0.2  # of the available items, the outfits, or the items' own features
 NOT_DETAILS = ("item_id", "available", "image", "digest")

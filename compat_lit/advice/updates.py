@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from compat_lit.run import Provenance, Run
-from data_prep.backbones import Backbone
 from data_prep.catalog import Catalog, item_table
-from data_prep.errors import InputError
-from data_prep.features import with_features
-from data_prep.files import cache_dir
+from data_prep.features.backbones import Backbone
+from data_prep.features.extraction import with_features
+from data_prep.features.supplied import with_supplied_features
 from data_prep.groups import Groups
 from data_prep.matrix import read_blocks, temporary_matrix
 from data_prep.outfits import ADDED, group_keys
 from data_prep.readers.folder import read_folder_items, read_groups
-from data_prep.supplied_features import with_supplied_features
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.files import cache_dir
 
 
 def in_line_with(
@@ -28,7 +28,7 @@ def in_line_with(
     An item that the folder no longer lists is retired: it stays as context, but is not available.
     """
     old = run.catalog
-    listed = _with_features_like(old, read_folder_items(dir, columns), features, skip_bad_photos)
+    listed = _with_features_like(run, read_folder_items(dir, columns), features, skip_bad_photos)
     ids = old.ids.append(listed.ids[old.ids.get_indexer(listed.ids) < 0])
     sources = listed.ids.get_indexer(ids)
     unlisted = np.flatnonzero(sources < 0)
@@ -50,16 +50,17 @@ def in_line_with(
     added_groups = np.setdiff1d(run.provenance.added_groups, group_keys(new))
     provenance = replace(run.provenance, added_items=unlisted[still_added], added_groups=added_groups)
     new = _with_old_splits(_with_added_groups(new, old, provenance), old, provenance)
-    return replace(run, catalog=new, inputs=run.model.describe(new), provenance=provenance)
+    return replace(run, catalog=new, inputs=run.model.featurize(new), provenance=provenance)
 
 
-def _with_features_like(
-    old: Catalog, listed: Catalog, features: Path | None, skip_bad_photos: bool
-) -> Catalog:
+def _with_features_like(run: Run, listed: Catalog, features: Path | None, skip_bad_photos: bool) -> Catalog:
+    old = run.catalog
     if old.backbone and features:
         raise InputError("This run embeds photos itself, so supplied features would not fit. Leave them out.")
     if old.backbone:
-        return with_features(listed, Backbone(**old.backbone), skip_bad_photos, reuse=old)
+        return with_features(
+            listed, Backbone.of(old.backbone, run.model.device.type), skip_bad_photos, reuse=old
+        )
     if not features:
         raise InputError("This run was trained on supplied features. Name them with dataset.features=FILE.")
     listed = with_supplied_features(listed, features)

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from compat_lit.graph.context import Context
-from compat_lit.graph.decoys import Decoys
+from compat_lit.graph.negatives import NegativeSampler
 from compat_lit.graph.sampling import non_edges
 from data_prep.catalog import SPLITS, Catalog
 from data_prep.groups import Groups
@@ -47,14 +47,14 @@ class QuestionSets:
         return outfits.take(np.sort(self._rng().permutation(len(outfits))[:most]))
 
     @cached_property
-    def decoys(self) -> Decoys:
-        return Decoys(self.catalog, self.catalog.split(self.split), self.matched)
+    def negatives(self) -> NegativeSampler:
+        return NegativeSampler(self.catalog, self.split, self.matched)
 
     def fitb(self, variant: str) -> Asked[Fitb]:
         questions = self.catalog.fitb.get(self.split)
         if questions is None or "resampled" in variant:
             queries, answers = self.blanks
-            wrong = self.decoys.beside(queries, answers, CHOICES - 1, self._rng())
+            wrong = self.negatives.beside(queries, answers, CHOICES - 1, self._rng())
             choices = Groups.from_matrix(np.column_stack([answers, wrong]))
             questions = Fitb(queries, choices).take(wrong.min(axis=1) >= 0)
         return Asked(Fitb(self._cut(questions.outfits, variant), questions.choices), questions.outfits)
@@ -75,19 +75,19 @@ class QuestionSets:
         questions = self.catalog.compat.get(self.split)
         if questions is None or "resampled" in variant:
             real = self.outfits if questions is None else questions.outfits.take(questions.labels)
-            questions = self.decoys.against(real, self._rng())
+            questions = self.negatives.against(real, self._rng())
         return Asked(Compat(self._cut(questions.outfits, variant), questions.labels), questions.outfits)
 
     @cached_property
     def links(self) -> Asked[Compat]:
         questions = (
-            self.decoys.against(self.outfits, self._rng()) if self.matched else self._against_any_pair()
+            self.negatives.against(self.outfits, self._rng()) if self.matched else self._against_any_pair()
         )
         return Asked(questions, questions.outfits)
 
     def _against_any_pair(self) -> Compat:
-        everything = Context(self.catalog.groups, len(self.catalog))
-        wrong = non_edges(everything, np.flatnonzero(everything.usage), len(self.outfits), self._rng())
+        everything = Context(self.catalog.known_at(self.split), len(self.catalog))
+        wrong = non_edges(everything, np.flatnonzero(everything.popularity), len(self.outfits), self._rng())
         pairs = Groups.join(self.outfits, Groups.from_matrix(wrong))
         return Compat(pairs, np.arange(len(pairs)) < len(wrong))
 

@@ -1,4 +1,4 @@
-"""Put the questions to each contender, and measure the answers."""
+"""Put the questions to each scorer, and measure the answers."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -18,18 +18,18 @@ from compat_lit.models.calibration import fit_calibration, probabilities
 from compat_lit.models.scorer import Scorer, search_categories
 from data_prep.groups import Groups
 from data_prep.outfits import content_keys
-from data_prep.questions import Compat
+from data_prep.questions import Compat, Fitb
 
-Contender = Callable[[Context], Scorer]
+ScorerFactory = Callable[[Context], Scorer]
 Row = dict[str, Any]
 
 
 @dataclass
-class Examiner:
+class Evaluator:
     """Runs the tasks under one protocol. Each task yields rows of results."""
 
     protocol: Protocol
-    contenders: Mapping[str, Contender]
+    factories: Mapping[str, ScorerFactory]
     _on_training: dict[str, Scorer] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -60,17 +60,26 @@ class Examiner:
             row | {"protocol": self.protocol.name, "k": str(k)} for k in ks for row in tasks[k]
         )
 
+    def samples(self, name: str, count: int) -> tuple[Fitb, np.ndarray]:
+        """A few questions, and a scorer's scores of their choices with all training context."""
+        questions = self.sets.fitb("original").sample(count).questions
+        if not len(questions):
+            return questions, np.zeros((0, 0))
+        return questions, choice_scores(
+            self.scorer(name, self.training), questions.outfits, questions.choices
+        )
+
     def scorer(self, name: str, context: Context) -> Scorer:
         if context is not self.training:
-            return self.contenders[name](context)
+            return self.factories[name](context)
         if name not in self._on_training:
-            self._on_training[name] = self.contenders[name](context)
+            self._on_training[name] = self.factories[name](context)
         return self._on_training[name]
 
     def answers(
         self, asked: Asked, k: K, ask: Callable[[Scorer, Batch], np.ndarray], protocol: Protocol | None = None
     ) -> dict[str, np.ndarray]:
-        parts: dict[str, list[np.ndarray]] = {name: [] for name in self.contenders if len(asked.questions)}
+        parts: dict[str, list[np.ndarray]] = {name: [] for name in self.factories if len(asked.questions)}
         for batch in (protocol or self.protocol).batches(asked, k) if parts else ():
             for name, found in parts.items():
                 found.append(ask(self.scorer(name, batch.context), batch))
@@ -105,7 +114,7 @@ class Examiner:
         """A scorer that is no probability by definition is calibrated on the validation links first."""
 
         def evidence(scorer: Scorer, batch: Batch) -> np.ndarray:
-            return scorer.outfits(batch.outfits) if scorer.decides else scorer.evidence(batch.outfits)
+            return scorer.outfits(batch.outfits) if scorer.decides else scorer.outfit_features(batch.outfits)
 
         asked, practised = self.sets.links.sample(most), self.valid_links.sample(most)
         test, valid = asked.questions, practised.questions
@@ -126,7 +135,7 @@ class Examiner:
         whole, answers = self.sets.blanks
         categories = self.catalog.items["category"].to_numpy()[answers]
         slices, outfits = self.slices(queries, answers), self.outfit_of(whole, answers)
-        for name in self.contenders:
+        for name in self.factories:
             above, level, shown = self.ranks(self.scorer(name, self.training), queries, answers)
             row = {"model": name, "task": "retrieval", "variant": variant}
             hits = metrics.hit_within(metrics.TOP, above, level)
@@ -148,7 +157,7 @@ class Examiner:
         """Each answer's standing in its category, and which items any query had among its first ten."""
         categories = self.catalog.codes("category")
         barred = queries.incidence(len(self.catalog))
-        barred = barred + barred @ self.training.together if self.catalog.links else barred
+        barred = barred + barred @ self.training.cooccurrence if self.catalog.links else barred
         above, level = np.zeros((2, len(answers)), np.int64)
         shown = np.zeros(len(self.catalog), bool)
         for which, pool, scores in search_categories(scorer, queries, answers, categories, barred):
@@ -159,7 +168,7 @@ class Examiner:
         return above, level, shown
 
     def slices(self, queries: Groups, answers: np.ndarray) -> dict[str, np.ndarray]:
-        cold = self.training.usage[answers] == 0
+        cold = self.training.popularity[answers] == 0
         novel = queries.sum(self.training.joined(queries.members, answers[queries.owners])) == 0
         masks = {"all": np.ones(len(answers), bool), "warm": ~cold, "cold": cold, "novel": novel}
         return {name: mask for name, mask in masks.items() if mask.any()}

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
-import numpy as np
-import scipy.sparse as sp
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
@@ -66,12 +64,9 @@ class Adjacency:
     @cached_property
     def by_source(self) -> tuple[Tensor, Tensor, Tensor]:
         """The offsets, the targets and the order of the edges when they are grouped by source."""
-        arrays = np.arange(len(self.sources)), self.sources.cpu().numpy(), self.offsets.cpu().numpy()
-        flipped = sp.csr_array(arrays, shape=(self.rows, self.columns)).tocsc()
-        offsets, targets, order = (
-            torch.from_numpy(a).to(self.sources) for a in (flipped.indptr, flipped.indices, flipped.data)
-        )
-        return offsets, targets, order
+        order = torch.arange(len(self.sources), device=self.sources.device)
+        flipped = Adjacency.from_edges(self.sources, self.targets, (self.columns, self.rows), order=order)
+        return flipped.offsets, flipped.sources, flipped.data["order"]
 
     def keep(self, mask: Tensor) -> "Adjacency":
         offsets = torch.cat([mask.new_zeros(1), mask]).cumsum(0)[self.offsets]
@@ -87,10 +82,8 @@ class Adjacency:
         return Adjacency(offsets - edges.start, self.sources[edges], self.columns, data)
 
     def to(self, device: torch.device) -> "Adjacency":
-        if self.offsets.device == device:
-            return self
-        data = {name: values.to(device) for name, values in self.data.items()}
-        return Adjacency(self.offsets.to(device), self.sources.to(device), self.columns, data)
+        """The copy is kept, with all that is derived from it, so a graph crosses to a GPU only once."""
+        return self if self.offsets.device.type == device.type else self.derived(_copied, device)
 
     def derived(self, make: Callable[..., T], *arguments: Hashable) -> T:
         """`make(self, *arguments)`, computed once for all the layers and steps that use these edges."""
@@ -102,6 +95,11 @@ class Adjacency:
         """Edge weights divided by their target's total (plus `slack`), so that aggregating gives a mean."""
         totals = weights.new_zeros(self.rows).index_add(0, self.targets, weights)
         return weights / (totals + slack).index_select(0, self.targets)
+
+
+def _copied(adjacency: Adjacency, device: torch.device) -> Adjacency:
+    data = {name: values.to(device) for name, values in adjacency.data.items()}
+    return Adjacency(adjacency.offsets.to(device), adjacency.sources.to(device), adjacency.columns, data)
 
 
 def aggregate(adjacency: Adjacency, z: Tensor, weights: Tensor) -> Tensor:

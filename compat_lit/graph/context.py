@@ -29,12 +29,16 @@ class Context:
 
     def grown(self, count: int) -> "Context":
         """With `count` more nodes, in no outfit. What is known of the others is not worked out again."""
-        grown, together = Context(self.outfits, self.size + count), self.together
-        offsets, starts = (np.pad(a, (0, count), "edge") for a in (self.memberships.offsets, together.indptr))
+        grown, cooccurrence = Context(self.outfits, self.size + count), self.cooccurrence
+        offsets, starts = (
+            np.pad(a, (0, count), "edge") for a in (self.memberships.offsets, cooccurrence.indptr)
+        )
         vars(grown).update(
-            usage=np.pad(self.usage, (0, count)),
+            popularity=np.pad(self.popularity, (0, count)),
             memberships=Groups(offsets, self.memberships.members),
-            together=sp.csr_array((together.data, together.indices, starts), shape=(grown.size,) * 2),
+            cooccurrence=sp.csr_array(
+                (cooccurrence.data, cooccurrence.indices, starts), shape=(grown.size,) * 2
+            ),
         )
         return grown
 
@@ -43,26 +47,26 @@ class Context:
         return np.arange(self.size) if self.copies is None else self.copies
 
     @cached_property
-    def usage(self) -> np.ndarray:
+    def popularity(self) -> np.ndarray:
         """How many outfits each node is in."""
         return np.bincount(self.outfits.members, minlength=self.size)
 
     @cached_property
     def memberships(self) -> Groups:
         """Each node's outfits."""
-        return Groups.from_sizes(self.usage, self.outfits.incidence(self.size).tocsc().indices)
+        return Groups.from_sizes(self.popularity, self.outfits.incidence(self.size).tocsc().indices)
 
     @cached_property
-    def together(self) -> sp.csr_array:
+    def cooccurrence(self) -> sp.csr_array:
         """How many outfits each two different nodes share, with each row's columns in rising order."""
         incidence = self.outfits.incidence(self.size)
-        counts = (incidence.T @ incidence).tocsr() - sp.diags_array(self.usage.astype(np.float32))
+        counts = (incidence.T @ incidence).tocsr() - sp.diags_array(self.popularity.astype(np.float32))
         counts.sort_indices()
         return counts
 
     @cached_property
     def neighbours(self) -> Groups:
-        return Groups(self.together.indptr.astype(np.int64), self.together.indices.astype(np.int64))
+        return Groups(self.cooccurrence.indptr.astype(np.int64), self.cooccurrence.indices.astype(np.int64))
 
     def edges(self) -> np.ndarray:
         """Each edge once, as rows of (lower node, higher node)."""
@@ -71,15 +75,17 @@ class Context:
 
     def joined(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Whether each node of `a` has an edge to the one beside it in `b`."""
-        return self.together[a, b] > 0 if len(a) else np.zeros(0, bool)
+        return self.cooccurrence[a, b] > 0 if len(a) else np.zeros(0, bool)
 
     def graph(self, depth: int = 1, loops: bool = False) -> dgl.DGLGraph:
         """Edges between nodes at most `depth` steps apart, with their `distance` and `shared` outfits."""
         # One sparse matrix carries both values: shared outfits if positive, else -(distance + 1).
-        values = self.together
+        values = self.cooccurrence
         for distance in range(2, depth + 1):
             reached = (values != 0) + sp.eye_array(self.size, dtype=bool)
-            values = values - (distance + 1) * ((reached @ (self.together != 0)) > reached).astype(np.float32)
+            values = values - (distance + 1) * ((reached @ (self.cooccurrence != 0)) > reached).astype(
+                np.float32
+            )
         if loops:
             values = values - sp.eye_array(self.size, dtype=np.float32)
         arrays = (values.indptr, values.indices, np.arange(values.nnz))

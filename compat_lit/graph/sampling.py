@@ -7,12 +7,13 @@ from typing import Self
 
 import numpy as np
 import torch
-from pandas.util import hash_array
 
 from compat_lit.graph.adjacency import Adjacency
 from compat_lit.graph.backend import dgl
 from compat_lit.graph.context import Context
-from data_prep.errors import InputError
+from data_prep.runtime.errors import InputError
+
+PRIME = 2**31 - 1
 
 
 @dataclass
@@ -47,18 +48,19 @@ class Neighbourhood:
             seeds, layers, lambda nodes: dgl.sampling.sample_neighbors(graph, torch.from_numpy(nodes), fanout)
         )
 
-    def on(self, device: torch.device) -> list[Adjacency]:
-        moved = {adjacency: adjacency.to(device) for adjacency in set(self.layers)}
-        return [moved[adjacency] for adjacency in self.layers]
+    def to(self, device: torch.device) -> "Neighbourhood":
+        return Neighbourhood(self.nodes, [adjacency.to(device) for adjacency in self.layers])
 
-    def dropped(self, node_rate: float, edge_rate: float, rng: np.random.Generator) -> "Neighbourhood":
+    def dropped(self, node_rate: float, edge_rate: float) -> "Neighbourhood":
         """With some nodes isolated and some of the other edges dropped, both ways and in every layer."""
-        isolated, salt = rng.random(len(self.nodes)) < node_rate, rng.integers(2**62)
+        device = self.layers[0].sources.device
+        connected = torch.rand(len(self.nodes), device=device) >= node_rate
+        keys = torch.randint(1, PRIME, (len(self.nodes),), device=device)
 
         def drop(adjacency: Adjacency) -> Adjacency:
-            a, b = adjacency.targets.numpy(), adjacency.sources.numpy()
-            lot = hash_array(np.minimum(a, b) * len(self.nodes) + np.maximum(a, b) + salt) / 2**64
-            return adjacency.keep(torch.from_numpy((lot >= edge_rate) & ~isolated[a] & ~isolated[b]))
+            a, b = adjacency.targets, adjacency.sources
+            draws = keys[a] * keys[b] % PRIME  # uniform, and the same for an edge and its reverse
+            return adjacency.keep((draws >= int(edge_rate * PRIME)) & connected[a] & connected[b])
 
         distinct = {adjacency: drop(adjacency) for adjacency in set(self.layers)}
         return Neighbourhood(self.nodes, [distinct[adjacency] for adjacency in self.layers])

@@ -1,7 +1,9 @@
 """Models and baselines. Run folders name the classes by this path, so it must not change."""
 
-from compat_lit.models.paper import GraphConv, PaperModel
-from compat_lit.models.ranker import Ranker
-from compat_lit.models.siamese import Siamese
+from compat_lit.models.paper.layer import GraphConv
+from compat_lit.models.paper.network import PaperModel
+from compat_lit.models.ranker.layer import RankerLayer
+from compat_lit.models.ranker.network import Ranker
+from compat_lit.models.siamese.network import Siamese
 
-__all__ = ["GraphConv", "PaperModel", "Ranker", "Siamese"]
+__all__ = ["GraphConv", "PaperModel", "Ranker", "RankerLayer", "Siamese"]

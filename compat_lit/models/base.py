@@ -1,6 +1,5 @@
 """What every trained model provides."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
@@ -13,12 +12,11 @@ from torch import Tensor, nn
 from compat_lit.graph.context import Context
 from compat_lit.models.rows import Stacked, Table, Tables
 from compat_lit.models.scorer import Scorer
-from data_prep.backbones import Backbone
 from data_prep.catalog import Catalog
-from data_prep.errors import InputError
+from data_prep.features.backbones import Backbone
+from data_prep.features.photos import Photo
 from data_prep.matrix import read_blocks
-from data_prep.photos import Photo
-from data_prep.settings import checked, target_of
+from data_prep.runtime.settings import build
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Inputs = dict[str, np.ndarray]  # what a model reads of the items, one row each
@@ -53,34 +51,6 @@ class Scaler(nn.Module):
             yield torch.from_numpy(block).to(self.mean.device).sub_(self.mean).mul_(self.scale)
 
 
-class Course(ABC):
-    """One model's training on one data set."""
-
-    steps: int  # unless trainer.max_steps says otherwise
-    check_every: int
-    patience: int | None = None  # checks without progress before training stops
-    tolerance = 0.0  # how far below the best a later check may be and still replace it
-
-    @abstractmethod
-    def batch(self, step: int, rank: int, ranks: int) -> Any:
-        """The examples of one process for one step. They depend on nothing but these and the seed."""
-
-    @abstractmethod
-    def loss(self, batch: Any) -> Tensor: ...
-
-    @abstractmethod
-    def validate(self) -> float:
-        """A figure on validation data; higher is better."""
-
-    @abstractmethod
-    def optimiser(self, steps: int) -> Any:
-        """What Lightning's `configure_optimizers` returns."""
-
-    @abstractmethod
-    def finish(self) -> Inputs:
-        """Complete the trained model, and return its inputs for the whole catalogue."""
-
-
 class Model(nn.Module, ABC):
     """An encoder from items in context to vectors, and a scorer on those vectors."""
 
@@ -92,7 +62,11 @@ class Model(nn.Module, ABC):
     def device(self) -> torch.device:
         return self.scaler.mean.device
 
-    def describe(self, catalog: Catalog, among: Inputs | None = None) -> Inputs:
+    def fit_preprocessing(self, catalog: Catalog) -> None:
+        """Fit what comes straight from the training items, before the first gradient step."""
+        self.scaler.fit(catalog)
+
+    def featurize(self, catalog: Catalog, among: Inputs | None = None) -> Inputs:
         """The inputs for these items, which will follow those of `among` if it is given."""
         return {"features": catalog.features}
 
@@ -100,18 +74,18 @@ class Model(nn.Module, ABC):
         return backbone.embed([backbone.load(photo) for photo in photos])
 
     @abstractmethod
-    def course(self, catalog: Catalog, context: Context, seed: int) -> Course:
-        """Fit what comes straight from the data, and plan the training. `context` is the training split."""
-
-    @abstractmethod
     def encode(self, inputs: Inputs, context: Context) -> Tensor:
         """One vector per node, computed layer by layer."""
 
-    def encode_newcomers(self, inputs: Mapping[str, Stacked], context: Context, count: int) -> Tensor:
+    def encode_new_items(self, inputs: Mapping[str, Stacked], context: Context, count: int) -> Tensor:
         """`encode` for only the last `count` nodes, which are new and in no outfit."""
         return self.encode(
             {name: np.asarray(table.new) for name, table in inputs.items()}, Context.empty(count)
         )
+
+    def embeddings(self, vectors: Tensor) -> Tensor:
+        """The part of what `encode` gives that stands for the item."""
+        return vectors
 
     @abstractmethod
     def decoder(self, inputs: Tables, context: Context, vectors: Table) -> Scorer: ...
@@ -125,13 +99,6 @@ class Model(nn.Module, ABC):
 
 
 def build_module(settings: Mapping[str, Any], prefix: str, *sizes: int, **offered: Any) -> Any:
-    """The torch module that `_target_` names, given those of the `offered` arguments that it declares.
-
-    Nothing but a module class is ever called, since the settings may come from someone else's run folder.
-    """
-    target = target_of(settings, prefix)
-    if not (isinstance(target, type) and issubclass(target, nn.Module)):
-        raise InputError(f"{prefix}_target_={settings['_target_']} is not a torch.nn.Module class. Name one.")
-    options = {name: value for name, value in offered.items() if name in inspect.signature(target).parameters}
-    options |= {name: value for name, value in settings.items() if name not in ("_target_", "name")}
-    return target(*sizes, **checked(target, options, prefix))
+    """The network or layer that `_target_` names. Its `training` is for its LightningModule."""
+    own = {name: value for name, value in settings.items() if name not in ("name", "training")}
+    return build(nn.Module, own, prefix, *sizes, training=settings.get("training"), **offered)

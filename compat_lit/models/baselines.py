@@ -58,12 +58,12 @@ def _per_item(values: np.ndarray) -> Scorer:
 
 
 def popularity(catalog: Catalog, context: Context) -> Scorer:
-    return _per_item(context.usage)
+    return _per_item(context.popularity)
 
 
 def blind(catalog: Catalog, context: Context) -> Scorer:
     """Prefers isolated nodes, and sees nothing else. It exposes a protocol that gives the answer away."""
-    return _per_item(context.usage == 0)
+    return _per_item(context.popularity == 0)
 
 
 @lru_cache(maxsize=1)
@@ -83,12 +83,12 @@ def cosine(catalog: Catalog, context: Context) -> Scorer:
 
 def cooccurrence(catalog: Catalog, context: Context) -> Scorer:
     """Shared outfits, over the geometric mean of the two items' outfits plus one."""
-    scale = sp.diags_array((context.usage + 1).astype(np.float32) ** -0.5, format="csr")
-    return DotScorer((scale @ context.together).__getitem__, scale.__getitem__)
+    scale = sp.diags_array((context.popularity + 1).astype(np.float32) ** -0.5, format="csr")
+    return DotScorer((scale @ context.cooccurrence).__getitem__, scale.__getitem__)
 
 
 def common_neighbours(catalog: Catalog, context: Context) -> Scorer:
-    return DotScorer(*[context.together.sign().__getitem__] * 2)
+    return DotScorer(*[context.cooccurrence.sign().__getitem__] * 2)
 
 
 def from_suggestions(suggestions: sp.csr_array, context: Context) -> Scorer:
@@ -100,5 +100,6 @@ def from_suggestions(suggestions: sp.csr_array, context: Context) -> Scorer:
 
 
 def baselines(catalog: Catalog) -> dict[str, Callable[[Catalog, Context], Scorer]]:
-    chosen = [popularity, cosine, cooccurrence, *[common_neighbours] * catalog.links, blind]
+    for_links = [common_neighbours] if catalog.links else []
+    chosen = [popularity, cosine, cooccurrence, *for_links, blind]
     return {baseline.__name__: baseline for baseline in chosen}

@@ -9,6 +9,7 @@ from numba import njit
 from torch import Tensor
 from torch.nn.functional import dropout
 
+from compat_lit.models.compiled import compiled
 from compat_lit.models.scorer import chunks
 
 BLOCK_CELLS = 2**21  # few enough to stay in the cache between masking and multiplying
@@ -71,7 +72,7 @@ def _hash(x: np.uint32) -> np.uint32:
     return u32(x ^ (x >> u32(16)))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _mask(values: np.ndarray, out: np.ndarray, first_row: int, rate: float, seed: int) -> None:
     threshold = np.uint32(rate * 2**32)
     for row in range(len(values)):

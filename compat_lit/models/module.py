@@ -1,58 +1,77 @@
-"""The LightningModule that trains every model."""
+"""What every model's LightningModule and sampler have in common."""
 
-import math
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from compat_lit.models.base import Course, Model
-from data_prep.errors import InputError
+from compat_lit.graph.context import Context
+from compat_lit.models.base import Inputs, Model
+from data_prep.catalog import Catalog
+from data_prep.runtime.settings import checked, target_of
+
+LOSS, SCORE = "train/loss", "valid/score"
+
+
+class Sampler(ABC):
+    """Builds a model's graphs, and makes its batches."""
+
+    steps: int  # unless trainer.max_steps says otherwise
+    check_every: int  # steps between two validation checks
+
+    @abstractmethod
+    def training_batch(self, number: int, rank: int, ranks: int) -> Any:
+        """It depends on nothing but the arguments and the seed, so there is no position to save."""
+
+    @abstractmethod
+    def validation_batch(self) -> Any: ...
 
 
 class CompatModule(pl.LightningModule):
-    """Follows a model's course, and keeps the weights that did `best` on validation data."""
+    """Trains a network whose preprocessing is fitted. Subclasses log `LOSS` and a `SCORE` to raise."""
 
-    def __init__(self, model: Model, course: Course, seed: int) -> None:
+    settings_type: ClassVar[type]  # a dataclass of the keys of `model.training`
+
+    def __init__(self, network: Model, catalog: Catalog, settings: Any, seed: int) -> None:
         super().__init__()
-        self.model, self.course, self.seed = model, course, seed
-        self.history: list[dict[str, float]] = []  # step, loss and validation figure at each check
-        self.best: dict[str, Tensor] = {}
-        self.losses: list[Tensor] = []
+        self.network, self.catalog, self.settings, self.seed = network, catalog, settings, seed
 
-    def training_step(self, batch: Any) -> Tensor:
-        # Each step has a seed of its own, so a resumed run goes on exactly as an unbroken one.
-        torch.manual_seed(hash((self.seed, self.global_step, self.global_rank)))
-        loss = self.course.loss(batch)
-        self.losses.append(loss.detach())
-        return loss
+    def make_sampler(self, context: Context) -> Sampler:
+        """`context` is the training split."""
+        raise NotImplementedError
 
-    def on_train_epoch_end(self) -> None:
-        if not self.losses:
-            return
-        loss, self.losses = float(torch.stack(self.losses).mean()), []
-        if not math.isfinite(loss):
-            raise InputError(f"Training diverged by step {self.global_step}. Lower model.training.lr.")
-        self.model.eval()
-        with torch.no_grad():
-            figure = self.trainer.strategy.broadcast(self.course.validate())
-        self.model.train()
-        if all(figure >= check["valid"] - self.course.tolerance for check in self.history):
-            self.best = {
-                name: value.detach().cpu().clone() for name, value in self.model.state_dict().items()
-            }
-        self.history.append({"step": self.global_step, "loss": loss, "valid": figure})
-        self.log_dict({"train/loss": loss, "valid/score": figure}, sync_dist=True)
+    def finish(self) -> Inputs:
+        """Complete the network once it has its final weights, and return its inputs for the catalogue."""
+        return self.network.featurize(self.catalog)
 
-    def configure_optimizers(self) -> Any:
-        return self.course.optimiser(self.trainer.max_steps)
+    def record(self, name: str, value: Tensor) -> Tensor:
+        self.log(
+            name, value.float(), prog_bar=True, on_step=False, on_epoch=True, sync_dist=True, batch_size=1
+        )
+        return value
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["progress"] = self.history, self.best
+    @property
+    def may_fuse(self) -> bool:
+        """Whether to use a fused optimiser, whose gradients Lightning cannot clip in mixed precision."""
+        return self.device.type in ("cpu", "cuda") and not self.trainer.gradient_clip_val
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.history, self.best = checkpoint["progress"]
-        # The saved epoch is over, but Lightning would give it one more step and shift every later check.
-        batches = checkpoint["loops"]["fit_loop"]["epoch_loop.batch_progress"]
-        batches.update(current=dict.fromkeys(batches["current"], 0), is_last_batch=False)
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        # Each batch has a seed of its own, so a resumed run goes on exactly as an unbroken one.
+        per_step = self.trainer.accumulate_grad_batches
+        torch.manual_seed(
+            hash((self.seed, self.global_step * per_step + batch_idx % per_step, self.global_rank))
+        )
+
+    def on_train_batch_end(self, *arguments: Any) -> None:
+        if self.global_step == self.trainer.max_steps:
+            self.trainer.should_stop = True  # which makes Lightning validate, even within an epoch
+
+
+def module_of(training: Mapping[str, Any]) -> tuple[type[CompatModule], Any]:
+    """The LightningModule that `model.training` names, and its checked settings."""
+    module = target_of(training, "model.training.")
+    settings = {name: value for name, value in training.items() if name != "_target_"}
+    return module, module.settings_type(**checked(module.settings_type, settings, "model.training."))

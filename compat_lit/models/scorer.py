@@ -36,8 +36,8 @@ class Scorer(ABC):
         """One score for each outfit of two or more items."""
         return outfits.mean(self.fits(outfits))
 
-    def evidence(self, outfits: Groups) -> np.ndarray:
-        """What a calibration may use to tell real outfits from others, as (outfits, clues)."""
+    def outfit_features(self, outfits: Groups) -> np.ndarray:
+        """What a calibration may use to tell real outfits from others, as (outfits, features)."""
         scores = self.outfits(outfits)
         return np.stack([scores, scores > 0], axis=1)
 

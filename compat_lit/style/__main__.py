@@ -5,9 +5,9 @@ import sys
 from typing import Any
 
 from compat_lit.jobs import refuse_unused
-from data_prep.cli import run_command
-from data_prep.errors import InputError, unknown
-from data_prep.settings import checked
+from data_prep.runtime.cli import run_command
+from data_prep.runtime.errors import InputError, unknown
+from data_prep.runtime.settings import checked
 
 COMMANDS = (
     "fit",
@@ -29,13 +29,15 @@ def main(command: str | None, **settings: Any) -> None:
     if command not in COMMANDS:
         raise unknown("command", command, COMMANDS)
     from compat_lit.style import commands
+    from data_prep.features.backbones import Backbone
 
     function = getattr(commands, "import_" if command == "import" else command)
     parameters = inspect.signature(function).parameters
-    refuse_unused(command, ["command", *parameters])
+    refuse_unused(command, ["command", "accelerator", *parameters])
     for name, parameter in parameters.items():
         if settings[name] is None and parameter.default is parameter.empty:
             raise InputError(f"{name} is needed. Add {name}=... to the command.")
+    settings["backbone"] = Backbone.of(settings["backbone"], settings["accelerator"])
     function(**checked(function, {name: settings[name] for name in parameters}))
 
 

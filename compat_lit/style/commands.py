@@ -10,12 +10,9 @@ import pandas as pd
 from pydantic import PositiveInt
 
 from compat_lit.outputs import claim_files
-from compat_lit.style import simulation
-from compat_lit.style.controls import count_controls, set_controls
-from compat_lit.style.crowd import export_batches, import_results
-from compat_lit.style.desk import Desk
-from compat_lit.style.metric import StyleMetric
-from compat_lit.style.plan import Plan, pair_name, parse_pairs
+from compat_lit.style.metric.estimator import StyleMetric
+from compat_lit.style.metric.validation import cross_validate, summary
+from compat_lit.style.metric.votes import Votes
 from compat_lit.style.plots import MAX_TILES, plot_nearest, plot_simulation
 from compat_lit.style.run import (
     StyleRun,
@@ -27,15 +24,19 @@ from compat_lit.style.run import (
     write_run,
 )
 from compat_lit.style.search import Query, nearest, stored_picture
-from compat_lit.style.study import Study
-from compat_lit.style.validation import cross_validate, summary
-from compat_lit.style.votes import Votes
-from compat_lit.web import rating, server
+from compat_lit.style.study import pages, simulation
+from compat_lit.style.study.assignments import AssignmentQueue
+from compat_lit.style.study.controls import count_controls, set_controls
+from compat_lit.style.study.crowd import export_batches, import_results
+from compat_lit.style.study.plan import Plan, pair_name, parse_pairs
+from compat_lit.style.study.rounds import Study
+from compat_lit.web import server
 from data_prep.catalog import Catalog
-from data_prep.cli import command_line
-from data_prep.errors import InputError, some
+from data_prep.features.backbones import Backbone
 from data_prep.readers import collection
-from data_prep.settings import Settings, checked
+from data_prep.runtime.cli import command_line
+from data_prep.runtime.errors import InputError, some
+from data_prep.runtime.settings import Settings, checked
 from data_prep.tables import find_table, write_table
 
 # How the files begin that each command writes into a folder of the user's.
@@ -56,7 +57,7 @@ IMPORTANCES = r"feature,importance,pair\n"
 
 def fit(
     dataset: Settings,
-    backbone: Settings,
+    backbone: Backbone,
     metric: Settings,
     out: Path,
     overwrite: bool,
@@ -75,7 +76,7 @@ def fit(
 
 def validate(
     dataset: Settings,
-    backbone: Settings,
+    backbone: Backbone,
     metric: Settings,
     overwrite: bool,
     triplets: Path | None = None,
@@ -98,6 +99,7 @@ def search(
     run: Path,
     query: str,
     top: PositiveInt,
+    accelerator: str,
     overwrite: bool,
     category: str | None = None,
     query_category: str | None = None,
@@ -106,7 +108,7 @@ def search(
     if out:
         claim_files(out, SEARCH_FILES, overwrite)
     opened = StyleRun.open(run)
-    asked = Query.of(opened, query, query_category)
+    asked = Query.of(opened, query, query_category, accelerator)
     found = nearest(opened, asked, category, top)
     _show(found.loc[:, (found != "").any()], f"Nearest in style to {asked.name}")
     if out:
@@ -117,7 +119,7 @@ def search(
 
 
 def start(
-    dataset: Settings, backbone: Settings, metric: Settings, study: Settings, out: Path, overwrite: bool
+    dataset: Settings, backbone: Backbone, metric: Settings, study: Settings, out: Path, overwrite: bool
 ) -> None:
     with _new_run(dataset, backbone, out, overwrite) as run:
         if len(unseen := run.catalog.ids.delete(list(item_files(run.catalog)))):
@@ -143,17 +145,17 @@ def controls(run: Path, port: int, triplets: Path | None = None) -> None:
     secret = secrets.token_urlsafe(16)
     _next("When you have enough, stop this with Ctrl+C and run", "serve", run=run)
     print(f"Open this address, and keep it from raters: http://127.0.0.1:{port or 'PORT'}/{secret}/")
-    server.serve(rating.owner_app(_with_pictures(study), secret), "127.0.0.1", port)
+    server.serve(pages.owner_app(_with_pictures(study), secret), "127.0.0.1", port)
 
 
 def serve(run: Path, host: str, port: int) -> None:
-    server.serve(rating.rater_app(Desk(_with_pictures(Study(StyleRun.open(run))))), host, port)
+    server.serve(pages.rater_app(AssignmentQueue(_with_pictures(Study(StyleRun.open(run))))), host, port)
 
 
 def export(run: Path, url: str, out: Path, overwrite: bool) -> None:
     claim_files(out, EXPORT_FILES, overwrite)
     study = _with_pictures(Study(StyleRun.open(run)))
-    if not (count := export_batches(Desk(study), url, out)):
+    if not (count := export_batches(AssignmentQueue(study), url, out)):
         print("The study is finished, so there is nothing to post.")
         return
     print(f"Wrote {count:,} batches to {out / 'batch.csv'}, and the task to {out / 'template.html'}.")
@@ -164,7 +166,7 @@ def export(run: Path, url: str, out: Path, overwrite: bool) -> None:
 def import_(run: Path, results: Path, dataset: Settings, out: Path, overwrite: bool) -> None:
     claim_files(out, IMPORT_FILES, overwrite)
     study = Study(StyleRun.open(run))
-    review, new = import_results(Desk(study), results, dataset["columns"])
+    review, new = import_results(AssignmentQueue(study), results, dataset["columns"])
     write_table(review, out / "review.csv")
     print(
         f"{len(review):,} rows, {new:,} of them new; {(review['Approve'] == 'x').sum():,} approved. "
@@ -204,7 +206,7 @@ def status(run: Path, out: Path | None = None, overwrite: bool = False) -> None:
 
 def simulate(
     dataset: Settings,
-    backbone: Settings,
+    backbone: Backbone,
     metric: Settings,
     study: Settings,
     crowd: Settings,
@@ -228,7 +230,7 @@ def simulate(
     print(f"Wrote simulation.csv, simulation.png and the first study in {out}")
 
 
-def _collection(dataset: Settings, backbone: Settings) -> tuple[Catalog, list[str]]:
+def _collection(dataset: Settings, backbone: Backbone) -> tuple[Catalog, list[str]]:
     catalog, names = collection.read(backbone, **checked(collection.read, dataset, "dataset."))
     print(
         "\n  ".join([f"{catalog.name}: {len(catalog):,} items with {len(names):,} features", *catalog.notes])
@@ -237,7 +239,7 @@ def _collection(dataset: Settings, backbone: Settings) -> tuple[Catalog, list[st
 
 
 @contextmanager
-def _new_run(dataset: Settings, backbone: Settings, out: Path, overwrite: bool) -> Iterator[StyleRun]:
+def _new_run(dataset: Settings, backbone: Backbone, out: Path, overwrite: bool) -> Iterator[StyleRun]:
     refuse_existing(out, overwrite)
     catalog, names = _collection(dataset, backbone)
     with new_folder(out, overwrite) as draft:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from PIL import Image
 
-from data_prep.files import atomic
+from data_prep.runtime.files import atomic
 
 COLOURS = ("#2f5d55", "#c2792b", "#7b6ea8")
 MAX_TILES = 30

@@ -12,12 +12,12 @@ from PIL import Image
 from tqdm import tqdm
 
 from data_prep.catalog import Catalog, item_table
-from data_prep.errors import InputError
-from data_prep.files import file_digest, flush, scratch
+from data_prep.features.meshes.surface import Up, open_surface
+from data_prep.features.photos import open_photo
 from data_prep.matrix import open_matrix, read_blocks, write_matrix
-from data_prep.meshes.surface import Up, open_surface
-from data_prep.photos import open_photo
 from data_prep.readers.collection import is_mesh
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.files import file_digest, flush, scratch
 
 FORMAT = 1
 SIDE = 448
@@ -134,7 +134,7 @@ def draw_pictures(run: StyleRun, up: Up) -> None:
 
 def picture_of(path: Path, up: Up) -> Image.Image:
     if is_mesh(path):
-        from data_prep.meshes.render import render
+        from data_prep.features.meshes.render import render
 
         return render(open_surface(path, up), SIDE)
     image = open_photo(path, SIDE)

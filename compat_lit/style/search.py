@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from compat_lit.style import ledger
-from compat_lit.style.metric import StyleMetric
-from compat_lit.style.plan import WHOLE, Pair, pair_name
+from compat_lit.style.metric.estimator import StyleMetric
 from compat_lit.style.run import StyleRun, picture_of
-from compat_lit.style.study import Study
-from data_prep.errors import InputError, some, unknown
-from data_prep.photos import open_photo
+from compat_lit.style.study import store
+from compat_lit.style.study.plan import WHOLE, Pair, pair_name
+from compat_lit.style.study.rounds import Study
+from data_prep.features.photos import open_photo
 from data_prep.readers.collection import extractor_for, is_mesh
+from data_prep.runtime.errors import InputError, some, unknown
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Query:
     row: int = -1
 
     @classmethod
-    def of(cls, run: StyleRun, text: str, category: str | None = None) -> "Query":
+    def of(cls, run: StyleRun, text: str, category: str | None = None, accelerator: str = "auto") -> "Query":
         """From an item's id, or else the path of a file. `category` is that of a new file."""
         catalog, path = run.catalog, Path(text)
         if text in catalog.ids:
@@ -43,7 +43,7 @@ class Query:
             )
         if is_mesh(path) != (meshes := "up" in settings):
             raise InputError(f"{run.folder} holds {'meshes' if meshes else 'photos'}, and {path} is not one.")
-        extractor = extractor_for(settings)
+        extractor = extractor_for(settings, accelerator)
         features = extractor.embed([extractor.load(path)])[0]
         return cls(path.name, features, category or "", picture_of(path, settings.get("up", "y")))
 
@@ -65,7 +65,7 @@ def nearest(run: StyleRun, query: Query, category: str | None = None, top: int =
 
 
 def _metrics(run: StyleRun) -> Mapping[Pair, Path]:
-    if not (run.folder / ledger.FILE).exists():
+    if not (run.folder / store.FILE).exists():
         return {WHOLE: run.metric_file}
     study = Study(run)
     study.advance()

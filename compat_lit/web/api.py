@@ -15,8 +15,8 @@ from pydantic import Field
 from compat_lit.stylist import Stylist
 from compat_lit.web import answers, questions
 from compat_lit.web.server import STATIC, base_app
-from data_prep.errors import InputError
-from data_prep.photos import thumbnail
+from data_prep.features.photos import thumbnail
+from data_prep.runtime.errors import InputError
 
 DESCRIPTION = (
     "Score and complete outfits. An item is a catalogue id, always as text, or an object with a photo or a "
@@ -108,7 +108,7 @@ def _advice(stylist: Stylist) -> APIRouter:
 
 
 def _browsing(stylist: Stylist) -> APIRouter:
-    router, catalog, showroom = APIRouter(), stylist.catalog, stylist.showroom
+    router, catalog, catalog_search = APIRouter(), stylist.catalog, stylist.catalog_search
 
     @router.get("/catalogue", response_model=answers.Catalogue)
     def catalogue() -> Any:
@@ -122,7 +122,7 @@ def _browsing(stylist: Stylist) -> APIRouter:
             "takes_photos": bool(catalog.backbone),
             "attributes": [
                 {"name": name, "values": [{"value": value, "items": n} for value, n in counts.items()]}
-                for name, counts in showroom.values.items()
+                for name, counts in catalog_search.values.items()
             ],
         }
 
@@ -140,7 +140,7 @@ def _browsing(stylist: Stylist) -> APIRouter:
         wanted = defaultdict(list)
         for name, value in (condition.split("=", 1) for condition in where):
             wanted[name].append(value)
-        rows = showroom.find(search, wanted)
+        rows = catalog_search.find(search, wanted)
         shown = _records(catalog.items.iloc[rows[offset : offset + limit]].drop(columns=["image", "digest"]))
         for item in shown:
             item["attributes"] = {name: item.pop(name) for name in catalog.attributes}
@@ -156,7 +156,7 @@ def _browsing(stylist: Stylist) -> APIRouter:
         side: Annotated[int, Query(ge=16, le=1024, description="The longer side, at most")] = 320,
     ) -> Response:
         """The item's photo as a JPEG."""
-        if path := showroom.photo(id):
+        if path := catalog_search.photo(id):
             with suppress(InputError):  # its message would show the server's paths
                 headers = {"cache-control": "max-age=600"}
                 return Response(thumbnail(path, side), media_type="image/jpeg", headers=headers)

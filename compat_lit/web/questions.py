@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from compat_lit.advice.scene import Id, New
-from data_prep.limits import MAX_OUTFIT_ITEMS
+from data_prep.runtime.limits import MAX_OUTFIT_ITEMS
 
 MAX_TOP = 100
 MAX_LOOKS = 10

@@ -12,8 +12,8 @@ from fastapi.staticfiles import StaticFiles
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from data_prep.errors import InputError
-from data_prep.limits import MAX_REQUEST_BYTES
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.limits import MAX_REQUEST_BYTES
 
 STATIC = Path(__file__).parent / "static"
 SAFE_HEADERS = [

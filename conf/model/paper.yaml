@@ -9,6 +9,7 @@ context: true        # false trains and tests without edges: the dagger rows of 
 layer:
   _target_: compat_lit.models.GraphConv
 training:
+  _target_: compat_lit.models.paper.module.PaperModule
   steps: 4000
   lr: 1e-3
   weight_decay: 0.0

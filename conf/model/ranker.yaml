@@ -7,7 +7,10 @@ lookalikes: 16
 attributes: true   # embed the other columns of items.csv, as well as the category
 clues: true        # correct the cosine by walks through the known outfits
 dropout: 0.5
+layer:
+  _target_: compat_lit.models.RankerLayer
 training:
+  _target_: compat_lit.models.ranker.module.RankerModule
   steps: auto
   lr: 3e-3
   weight_decay: 0.05
@@ -19,3 +22,4 @@ training:
   popularity: 0.7          # how much of an item's popularity counts in its score
   sample_neighbours: auto  # on past 1.5 million edges
   fanout: 10
+  patience: null           # checks without progress before training stops

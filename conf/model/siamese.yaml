@@ -3,6 +3,7 @@ name: siamese
 width: 256
 backbone: ${backbone}  # trained end to end
 training:
+  _target_: compat_lit.models.siamese.module.SiameseModule
   steps: 10000
   lr: 1e-3
   momentum: 0.9

@@ -1,6 +1,6 @@
 # Arguments of Lightning's Trainer. Add others with +, as in +trainer.gradient_clip_val=1.
 max_steps: null   # by default the model's own
-accelerator: auto
+accelerator: ${accelerator}
 devices: 1
 num_nodes: 1
 strategy: auto

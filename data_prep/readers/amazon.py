@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from data_prep.catalog import Catalog, item_table
-from data_prep.downloads import Download, obtain
-from data_prep.errors import InputError
-from data_prep.files import cached_folder, fingerprint, remembered_digest
 from data_prep.groups import Groups
 from data_prep.matrix import open_matrix, write_matrix
 from data_prep.outfits import with_groups
 from data_prep.readers import amazon_files as raw
+from data_prep.readers.downloads import Download, obtain
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.files import cached_folder, fingerprint, remembered_digest
 
 Department = Literal["Men", "Women"]
 Relation = Literal["also_bought", "bought_together"]

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from data_prep.errors import InputError
-from data_prep.limits import MAX_LINE_BYTES, MAX_NESTING
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.limits import MAX_LINE_BYTES, MAX_NESTING
 
 ASIN_BYTES, FEATURES = 10, 4096
 RECORD_BYTES = ASIN_BYTES + 4 * FEATURES

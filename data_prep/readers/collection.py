@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from data_prep import meshes, photos
-from data_prep.backbones import Backbone
 from data_prep.catalog import ITEM_DEFAULTS, Catalog, item_table
-from data_prep.errors import InputError, some
-from data_prep.features import Extractor, with_features
-from data_prep.meshes.surface import Up, require_trimesh
+from data_prep.features import meshes, photos
+from data_prep.features.backbones import Backbone
+from data_prep.features.extraction import Extractor, with_features
+from data_prep.features.meshes.surface import Up, require_trimesh
+from data_prep.features.supplied import HOW_TO_SAVE, with_supplied_features
 from data_prep.readers.folder import read_items
-from data_prep.settings import checked
-from data_prep.supplied_features import HOW_TO_SAVE, with_supplied_features
+from data_prep.runtime.errors import InputError, some
 from data_prep.tables import column_name, find_table, read_table, refuse_rows, unescape_formulas
 
 Columns = Mapping[str, str]
@@ -29,7 +28,7 @@ LABELS = (*ITEM_DEFAULTS, "name", "split")  # never features, even where they ar
 
 
 def read(
-    backbone: Mapping[str, Any],
+    backbone: Backbone,
     dir: Path | None = None,
     features: Path | None = None,
     columns: Columns | None = None,
@@ -56,11 +55,11 @@ def read(
         if len(kinds) > 1:
             raise InputError(f"{dir} lists both meshes and photos, whose features differ. Keep one kind.")
         if kinds == {True}:
-            from data_prep.meshes.descriptors import NAMES, MeshDescriptors
+            from data_prep.features.meshes.descriptors import NAMES, MeshDescriptors
 
             require_trimesh()
             return with_features(catalog, MeshDescriptors(up), skip_bad_photos), NAMES
-        catalog = with_features(catalog, extractor_for(backbone), skip_bad_photos)
+        catalog = with_features(catalog, backbone, skip_bad_photos)
     return catalog, [f"feature_{place}" for place in range(catalog.features.shape[1])]
 
 
@@ -68,11 +67,11 @@ def is_mesh(path: Path) -> bool:
     return path.suffix.lower() in meshes.SUFFIXES
 
 
-def extractor_for(settings: Mapping[str, Any]) -> Extractor:
+def extractor_for(settings: Mapping[str, Any], accelerator: str) -> Extractor:
     """The extractor that has these `settings`."""
     if "mesh_descriptors" not in settings:
-        return Backbone(**checked(Backbone, settings, "backbone."))
-    from data_prep.meshes.descriptors import MeshDescriptors
+        return Backbone.of(settings, accelerator)
+    from data_prep.features.meshes.descriptors import MeshDescriptors
 
     if (extractor := MeshDescriptors(settings["up"])).settings != settings:
         raise InputError("These meshes were described by another version of compat-lit. Fit them again.")

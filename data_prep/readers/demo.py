@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from data_prep.catalog import Catalog
-from data_prep.files import cached_folder, file_digest, fingerprint
 from data_prep.readers import demo_garments, folder
 from data_prep.readers.demo_garments import SHAPES, STYLES, draw_garment
+from data_prep.runtime.files import cached_folder, file_digest, fingerprint
 from data_prep.tables import write_table
 
 BASES = (["Tops", "Trousers"], ["Tops", "Skirts"], ["Dresses"])

@@ -13,12 +13,12 @@ from scipy.sparse.csgraph import connected_components
 from tqdm import tqdm
 
 from data_prep.catalog import Catalog, item_table
-from data_prep.downloads import require
-from data_prep.errors import InputError, some
-from data_prep.files import cached_folder, fingerprint, remembered_digest
 from data_prep.groups import Groups
-from data_prep.limits import MAX_PIXELS
 from data_prep.outfits import TEST, TRAIN, VALID, with_groups
+from data_prep.readers.downloads import require
+from data_prep.runtime.errors import InputError, some
+from data_prep.runtime.files import cached_folder, fingerprint, remembered_digest
+from data_prep.runtime.limits import MAX_PIXELS
 from data_prep.tables import find_table, read_table
 
 FILES = ("fashiongen_256_256_train.h5", "fashiongen_256_256_validation.h5")

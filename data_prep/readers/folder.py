@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from data_prep.catalog import Catalog, item_table
-from data_prep.errors import InputError
+from data_prep.features.photos import SUFFIXES
 from data_prep.groups import Groups
 from data_prep.outfits import TEST, TRAIN, VALID, with_groups
-from data_prep.photos import SUFFIXES
 from data_prep.readers.question_files import read_compat, read_fitb
+from data_prep.runtime.errors import InputError
 from data_prep.tables import find_table, read_table, refuse_rows
 
 SPLIT_NAMES = {

@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from data_prep.catalog import ITEM_DEFAULTS, Catalog
-from data_prep.downloads import Download, obtain
-from data_prep.errors import InputError, some
+from data_prep.readers.downloads import Download, obtain
 from data_prep.readers.folder import read_items, read_outfits
+from data_prep.runtime.errors import InputError, some
 
 ARCHIVE = Download(
     "https://mng-datathon-upc.s3.eu-west-1.amazonaws.com/datathon.zip",

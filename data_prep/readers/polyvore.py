@@ -7,9 +7,9 @@ import pandas as pd
 from pydantic import Field
 
 from data_prep.catalog import Catalog, item_table
-from data_prep.downloads import Download, obtain
-from data_prep.errors import InputError
 from data_prep.readers import polyvore_files as shared
+from data_prep.readers.downloads import Download, obtain
+from data_prep.runtime.errors import InputError
 
 OUTFIT_FILES = {split: f"{split}_no_dup.json" for split in ("train", "valid", "test")}
 FITB, COMPAT = "fill_in_blank_test.json", "fashion_compatibility_prediction.txt"

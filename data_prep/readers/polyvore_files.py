@@ -11,11 +11,11 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from data_prep.catalog import SPLITS, Catalog
-from data_prep.errors import InputError
 from data_prep.groups import Groups
-from data_prep.limits import MAX_OUTFIT_ITEMS
 from data_prep.outfits import with_groups
 from data_prep.questions import Compat, Fitb
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.limits import MAX_OUTFIT_ITEMS
 
 Id = Annotated[str, Field(pattern=r"^[\w-]{1,100}$")]  # it becomes part of a photo's path
 Slots = Annotated[list[str], Field(min_length=1, max_length=MAX_OUTFIT_ITEMS)]

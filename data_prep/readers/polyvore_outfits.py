@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 from tqdm import tqdm
 
 from data_prep.catalog import Catalog, item_table
-from data_prep.downloads import require
-from data_prep.errors import InputError
-from data_prep.files import cached_folder, fingerprint, remembered_digest
 from data_prep.readers import polyvore_files as shared
+from data_prep.readers.downloads import require
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.files import cached_folder, fingerprint, remembered_digest
 
 METADATA = "polyvore_item_metadata.json"
 SOURCE = (

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from data_prep.errors import InputError
 from data_prep.groups import Groups
-from data_prep.limits import MAX_OUTFIT_ITEMS
 from data_prep.questions import Compat, Fitb
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.limits import MAX_OUTFIT_ITEMS
 
 
 class Line(BaseModel):

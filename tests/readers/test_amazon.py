@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import amazon_reader
-from data_prep.errors import InputError
-from data_prep.limits import MAX_LINE_BYTES
 from data_prep.readers import amazon
 from data_prep.readers.amazon_files import parse_literal
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.limits import MAX_LINE_BYTES
 from tests.readers.raw_files import write_amazon, write_amazon_records
 
 TEXT = st.text(st.sampled_from("'\"\\\n[]{}:, aé\x00😀"))
@@ -35,13 +35,13 @@ def test_any_literal_comes_back(value):
 @pytest.mark.filterwarnings("ignore:invalid escape sequence")
 @given(st.text(st.sampled_from("'\"\\[], a1"), max_size=10))
 def test_what_python_refuses_is_refused(text):
-    def outcome(parse):
+    def result(parse):
         try:
             return parse(f"[{text}]")
         except (SyntaxError, ValueError, TypeError):
             return "refused"
 
-    assert outcome(parse_literal) == outcome(ast.literal_eval)
+    assert result(parse_literal) == result(ast.literal_eval)
 
 
 def test_real_lines_parse_as_in_python(real_data):

@@ -7,8 +7,8 @@ from threading import Thread
 
 import pytest
 
-from data_prep.errors import InputError
 from data_prep.readers import amazon, mango, polyvore
+from data_prep.runtime.errors import InputError
 from tests.readers import raw_files
 
 

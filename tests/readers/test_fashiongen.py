@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from data_prep.errors import InputError
 from data_prep.readers import fashiongen
+from data_prep.runtime.errors import InputError
 from tests.readers import raw_files
 
 

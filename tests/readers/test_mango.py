@@ -1,7 +1,7 @@
 import pytest
 
-from data_prep.errors import InputError
 from data_prep.readers import mango
+from data_prep.runtime.errors import InputError
 from tests.readers import raw_files
 
 

@@ -4,8 +4,8 @@ import shutil
 import numpy as np
 import pytest
 
-from data_prep.errors import InputError
 from data_prep.readers import polyvore, polyvore_outfits
+from data_prep.runtime.errors import InputError
 from tests.readers import raw_files
 from tests.readers.raw_files import ITEMS, put, write_polyvore, write_polyvore_outfits
 

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageDraw
 
-from compat_lit.style.controls import set_controls
-from compat_lit.style.desk import Desk
-from compat_lit.style.plan import Plan
 from compat_lit.style.run import draw_pictures, write_run
-from compat_lit.style.study import Study
+from compat_lit.style.study.assignments import AssignmentQueue
+from compat_lit.style.study.controls import set_controls
+from compat_lit.style.study.plan import Plan
+from compat_lit.style.study.rounds import Study
 from data_prep.readers import collection
 
 AWKWARD_IDS = ["00123", "123", "1e5", "NA", "null", "=1+1", "<script>alert(1)<x>", "é, (1)", "$a_$"]
@@ -53,7 +53,7 @@ def new_desk(shop, tmp_path):
         plan = {"rounds": 2, "batches": 2, "metric": {"form": "diagonal", "strength": 0.01}} | settings
         study = Study.create(run, Plan(**plan))
         set_controls(study, collection.read_triplets(shop / "triplets.csv", catalog.ids)[0][:8].tolist())
-        return Desk(study, np.random.default_rng(0))
+        return AssignmentQueue(study, np.random.default_rng(0))
 
     return make
 

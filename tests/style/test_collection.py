@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data_prep.errors import InputError
 from data_prep.readers.collection import read, read_triplets
+from data_prep.runtime.errors import InputError
 from data_prep.tables import write_table
 
 IDS = pd.Index(["007", "7", "NA"])

@@ -5,11 +5,11 @@ import pytest
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from data_prep.errors import InputError
-from data_prep.meshes import surface
-from data_prep.meshes.descriptors import NAMES, MeshDescriptors
-from data_prep.meshes.render import render
+from data_prep.features.meshes import surface
+from data_prep.features.meshes.descriptors import NAMES, MeshDescriptors
+from data_prep.features.meshes.render import render
 from data_prep.readers.collection import read
+from data_prep.runtime.errors import InputError
 
 trimesh = pytest.importorskip("trimesh")
 

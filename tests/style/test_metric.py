@@ -11,10 +11,10 @@ from scipy.special import expit
 from sklearn.base import clone
 
 from compat_lit import InputError, StyleMetric
-from compat_lit.style import metric as metric_module
-from compat_lit.style import solver
-from compat_lit.style.validation import cross_validate, summary
-from compat_lit.style.votes import Votes
+from compat_lit.style.metric import estimator as metric_module
+from compat_lit.style.metric import solver
+from compat_lit.style.metric.validation import cross_validate, summary
+from compat_lit.style.metric.votes import Votes
 
 FORMS = ["diagonal", "low_rank", "full"]
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from compat_lit.web.api import stylist_app
-from data_prep.limits import MAX_REQUEST_BYTES
+from data_prep.runtime.limits import MAX_REQUEST_BYTES
 from tests.support import CATEGORIES, COLOURS, command
 
 OUTFIT = ["red-0-3", "red-1-4"]

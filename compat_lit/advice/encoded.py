@@ -1,0 +1,211 @@
+"""A run's encoded items, and what one request adds to them: new items and own outfits."""
+
+import io
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch.nn.functional import normalize
+
+from compat_lit.advice.feature_scale import FeatureScale
+from compat_lit.advice.scene import Id, Item, Known, New, Outfit, as_list
+from compat_lit.graph.context import Context
+from compat_lit.models.base import Inputs
+from compat_lit.models.rows import Stacked
+from compat_lit.models.scorer import Scorer
+from compat_lit.run import Run
+from data_prep.catalog import Catalog, item_table
+from data_prep.features.backbones import Backbone
+from data_prep.features.photos import SUFFIXES
+from data_prep.groups import Groups
+from data_prep.matrix import read_rows, sample_rows
+from data_prep.runtime.errors import InputError, unknown
+from data_prep.runtime.limits import MAX_OUTFIT_ITEMS
+
+CATEGORY_EXAMPLES = 10_000
+CATEGORY_VOTERS = 5
+
+
+@dataclass
+class Request:
+    """Nodes are the catalogue's rows, followed by the `new_items` that the call brought."""
+
+    catalog: Catalog
+    scorer: Scorer
+    context: Context
+    outfits: list[np.ndarray]  # those of the call, as distinct nodes
+    new_items: Catalog | None = None
+
+    def column(self, name: str, nodes: Iterable[int]) -> list[str]:
+        known, new_items = (
+            self.catalog.column(name),
+            self.new_items.items.get(name) if self.new_items else None,
+        )
+        return [
+            known[n] if n < len(known) else "" if new_items is None else new_items[n - len(known)]
+            for n in nodes
+        ]
+
+    def ids(self, nodes: Iterable[int]) -> list[str]:
+        return self.column("item_id", nodes)
+
+
+@dataclass
+class EncodedCatalog:
+    """The graph is encoded once, and again only for a request with outfits of its own."""
+
+    run: Run
+    _by_context: dict[bool, tuple[Context, torch.Tensor, Scorer]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.catalog, self.model = self.run.catalog, self.run.model
+        self.rows = {item: row for row, item in enumerate(self.catalog.ids.tolist())}
+        backbone = self.catalog.backbone
+        self.backbone = Backbone.of(backbone, self.model.device.type) if backbone else None
+
+    @torch.no_grad()
+    def encoding(self, with_context: bool) -> tuple[Context, torch.Tensor, Scorer]:
+        if with_context not in self._by_context:
+            size = len(self.catalog)
+            context = Context(self.catalog.groups, size) if with_context else Context.empty(size)
+            vectors = self.model.encode(self.run.inputs, context)
+            scorer = self.model.decoder(self.run.inputs, context, vectors)
+            self._by_context[with_context] = context, vectors, scorer
+        return self._by_context[with_context]
+
+    @torch.no_grad()
+    def request(
+        self, outfits: Sequence[Outfit], known_outfits: Known = True, candidates: Outfit | None = None
+    ) -> Request:
+        """The request's outfits are `outfits` and then the `candidates`, which may be of any length."""
+        brought: dict[Any, tuple[int, Item]] = {}
+        own = [self.nodes(outfit, brought) for outfit in _own_outfits(known_outfits)]
+        if any(len(outfit) < 2 for outfit in own):
+            raise InputError(
+                "Each outfit of context needs two or more different items. "
+                "Give a list of outfits, as in context=[['a', 'b']]."
+            )
+        asked = [self.nodes(outfit, brought) for outfit in outfits]
+        asked += [] if candidates is None else [self.nodes(candidates, brought, limit=None)]
+        context, vectors, scorer = self.encoding(
+            known_outfits is not False and known_outfits is not np.False_
+        )
+        if not (brought or own):
+            return Request(self.catalog, scorer, context, asked)
+
+        new_items = self.new_items([item for _, item in brought.values()]) if brought else None
+        known, count = self.run.inputs, len(brought)
+        new = self.model.featurize(new_items, known) if new_items else {}
+        if own:
+            context = Context(Groups.join(context.outfits, Groups.from_lists(own)), context.size + count)
+            scorer = self.model.scorer(joined(known, new) if new else known, context)
+        else:
+            context, inputs = context.grown(count), {name: Stacked(known[name], new[name]) for name in known}
+            new_vectors = self.model.encode_new_items(inputs, context, count)
+            scorer = self.model.decoder(inputs, context, Stacked(vectors, new_vectors))
+        return Request(self.catalog, scorer, context, asked, new_items)
+
+    def new_items(self, items: Sequence[Item]) -> Catalog:
+        """Photos and vectors that are here for one call. One without a name goes by its number."""
+        news = [New.of(item) for item in items]
+        for new in news:
+            if new.category and new.category not in self._categories:
+                raise unknown("category", new.category, self._categories)
+        records = [{"item_id": i.name or f"new {n}", "category": i.category} for n, i in enumerate(news, 1)]
+        return self.with_features(item_table(pd.DataFrame(records)), [new.source for new in news])
+
+    def nodes(
+        self, outfit: Outfit, brought: dict[Any, tuple[int, Item]], limit: int | None = MAX_OUTFIT_ITEMS
+    ) -> np.ndarray:
+        """Distinct nodes, in the order given. Photos and vectors are numbered in `brought`."""
+        nodes: dict[int, None] = {}
+        for item in as_list(outfit):
+            if isinstance(item, str | int | np.integer) and not self._is_path(item):
+                nodes[self.row(item)] = None
+            else:
+                nodes[brought.setdefault(_identity(item), (len(self.rows) + len(brought), item))[0]] = None
+        if limit and len(nodes) > limit:
+            raise InputError(f"An outfit has {len(nodes):,} items, and the limit is {limit}. Split it.")
+        return np.fromiter(nodes, np.int64)
+
+    def row(self, item: object) -> int:
+        if (row := self.rows.get(str(item))) is None:
+            raise unknown("item", str(item), self.rows)
+        return row
+
+    def _is_path(self, item: object) -> bool:
+        plain = isinstance(item, str) and not isinstance(item, Id) and item not in self.rows
+        return plain and str(item).lower().endswith(SUFFIXES)
+
+    def with_features(self, items: pd.DataFrame, sources: Sequence[Item]) -> Catalog:
+        """New items from their photos or vectors. One without a category gets that of those it resembles."""
+        features = np.stack([self._features(source) for source in sources])
+        if (missing := (items["category"] == "").to_numpy()).any():
+            examples, categories = self._examples
+            nearest = np.argsort(-(features[missing] @ examples.T), axis=1)[:, :CATEGORY_VOTERS]
+            items.loc[missing, "category"] = [
+                Counter(categories[rows]).most_common(1)[0][0] for rows in nearest
+            ]
+        return Catalog(self.catalog.name, items, features=features)
+
+    def _features(self, item: Any) -> np.ndarray:
+        size = self.catalog.features.shape[1]
+        if isinstance(item, np.ndarray | list | tuple):
+            if np.shape(item) != (size,) or not np.isfinite(vector := np.asarray(item, np.float32)).all():
+                raise InputError(
+                    f"A feature vector needs {size:,} finite numbers; this one has shape {np.shape(item)}."
+                )
+            if self._scale.is_odd(vector):
+                raise InputError(
+                    "A feature vector is far outside the range of this run's own. Check its scale."
+                )
+            return vector
+        if self.backbone is None:
+            raise InputError(
+                "This run was trained on supplied features, so it cannot read photos. Give an item id or "
+                f"a vector of {size:,} features, or train again without dataset.features."
+            )
+        if isinstance(item, str | bytes):
+            item = Path(item).expanduser() if isinstance(item, str) else io.BytesIO(item)
+        return self.model.photo_features(self.backbone, [item])[0]
+
+    @cached_property
+    def _categories(self) -> set[str]:
+        return set(self.catalog.items["category"].unique())
+
+    @cached_property
+    def _scale(self) -> FeatureScale:
+        return FeatureScale.of(self.catalog.features)
+
+    @cached_property
+    def _examples(self) -> tuple[np.ndarray, np.ndarray]:
+        rows = sample_rows(self.catalog.features, CATEGORY_EXAMPLES)
+        categories = self.catalog.items["category"].to_numpy()[rows]
+        return normalize(torch.from_numpy(read_rows(self.catalog.features, rows))).numpy(), categories
+
+
+def _own_outfits(known_outfits: Known) -> list[Outfit]:
+    if isinstance(known_outfits, bool | np.bool_):
+        return []
+    if isinstance(known_outfits, str) or not isinstance(known_outfits, Iterable):
+        raise InputError(f"context={known_outfits!r} must be True, False or a list of outfits.")
+    return list(known_outfits)
+
+
+def _identity(item: Item) -> object:
+    """Equal for two mentions of one photo or vector."""
+    if isinstance(item, New):
+        return _identity(item.source), item.name, item.category
+    if isinstance(item, np.ndarray):
+        return item.tobytes()
+    return item if isinstance(item, str | Path | bytes) else id(item)
+
+
+def joined(first: Inputs, second: Inputs) -> Inputs:
+    return {name: np.concatenate([array, second[name]]) for name, array in first.items()}

@@ -1,0 +1,104 @@
+"""A whole evaluation of a run: its model beside the baselines, on its own data or on other data."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from compat_lit.evaluation.options import K
+from compat_lit.evaluation.protocols import PROTOCOLS, Heldout, Protocol
+from compat_lit.evaluation.suggestions import read_suggestions
+from compat_lit.evaluation.tasks import Evaluator, ScorerFactory
+from compat_lit.models.baselines import baselines, from_suggestions
+from compat_lit.run import Run
+from data_prep.catalog import Catalog
+from data_prep.questions import Fitb
+from data_prep.runtime.errors import InputError
+
+CURVE_KS = (0, 1, 3, 10)
+CURVE_QUESTIONS = 1000
+SAMPLES = 6
+
+
+@dataclass(frozen=True)
+class EvaluationResult:
+    catalog: Catalog
+    results: pd.DataFrame  # the rows of details.csv; those with a `detail` are left out of results.csv
+    samples: Fitb  # a few questions for the report
+    sample_scores: np.ndarray  # and the model's scores of their choices
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    protocols: Sequence[str] = ("heldout",)
+    ks: Sequence[K] = ()  # none: each protocol's own
+    split: str = "test"
+    baseline: Path | None = None  # another system's suggestions
+
+    def __str__(self) -> str:
+        baseline = [self.baseline.stem] if self.baseline else []
+        return "-".join([*self.protocols, *(f"k{k}" for k in self.ks), self.split, *baseline])
+
+    def plan(self, catalog: Catalog) -> list[tuple[Protocol, list[K]]]:
+        """Each protocol with its values of k. One that cannot use all context leaves that to the other."""
+        plan: list[tuple[Protocol, list[K]]] = []
+        for name in dict.fromkeys(self.protocols):
+            protocol = PROTOCOLS[name](catalog, self.split)
+            ks = list(dict.fromkeys(self.ks)) or protocol.default_ks()
+            usable = [k for k in ks if k != "all" or k in protocol.default_ks()]
+            if usable != ks and len(self.protocols) == 1:
+                raise InputError(
+                    f"protocol={name} searches k edges around each outfit. Give numbers: k=[0,3,15]."
+                )
+            plan.append((protocol, usable or protocol.default_ks()))
+        return plan
+
+    def run(self, run: Run, catalog: Catalog) -> EvaluationResult:
+        if not len(catalog.split(self.split)):
+            raise InputError(
+                f"{catalog.name} has no {catalog.group_word} left in the {self.split} split. "
+                "Bring them back with an update, or train again."
+            )
+        model = run.settings["model"]["name"]
+        scorers = {model: scorer_factory(run, catalog)}
+        scorers |= {name: partial(baseline, catalog) for name, baseline in baselines(catalog).items()}
+        if self.baseline:
+            scorers[self.baseline.name] = partial(from_suggestions, read_suggestions(self.baseline, catalog))
+        parts, heldout = [], Evaluator(Heldout(catalog, self.split), scorers)
+        for protocol, ks in self.plan(catalog):
+            evaluator = heldout if isinstance(protocol, Heldout) else Evaluator(protocol, scorers)
+            parts.append(evaluator.results(ks))
+            if ks == ["all"] and len(self.protocols) == 1:
+                parts.append(
+                    evaluator.curve([*CURVE_KS, "all"], CURVE_QUESTIONS).assign(detail="k curve, on a sample")
+                )
+        shared = {name: run.settings[name] for name in ("label", "seed")}
+        results = pd.concat(parts, ignore_index=True)
+        results["detail"] = results.reindex(columns=["detail"])["detail"].astype("str").fillna("")
+        results = results.assign(
+            **shared,
+            trained_on=run.catalog.name,
+            dataset=catalog.name,
+            origin=catalog.origin,
+            split=self.split,
+            questions=catalog.questions_key,
+        )
+        return EvaluationResult(catalog, results, *heldout.samples(model, SAMPLES))
+
+
+def scorer_factory(run: Run, catalog: Catalog) -> ScorerFactory:
+    """The run's model. On other data, features are standardised with that data's statistics."""
+    if catalog is run.catalog or catalog.content_key == run.catalog.content_key:
+        return partial(run.model.scorer, run.inputs)
+    if catalog.features.shape[1] != run.catalog.features.shape[1]:
+        raise InputError(
+            f"{catalog.name} has {catalog.features.shape[1]:,} features an item, but the run was trained on "
+            f"{run.catalog.features.shape[1]:,}. Give features of the same kind with dataset.features=FILE."
+        )
+    model = deepcopy(run.model)
+    model.scaler.fit(catalog)
+    return partial(model.scorer, model.featurize(catalog))

@@ -1,0 +1,1 @@
+"""The graph auto-encoder of Cucurull et al. (2019)."""

@@ -1,0 +1,1 @@
+"""The default model. docs/model.md describes it."""

@@ -1,0 +1,102 @@
+"""The ranker's encoder, joined to its featurizer and its decoder."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import NonNegativeInt, PositiveInt
+from torch import Tensor, nn
+
+from compat_lit.graph.adjacency import Adjacency, aggregate
+from compat_lit.graph.context import Context
+from compat_lit.graph.sampling import Neighbourhood
+from compat_lit.models.base import Inputs, Model, Rate
+from compat_lit.models.dropout import dropout_matmul
+from compat_lit.models.layers import build_layer
+from compat_lit.models.ranker.decoder import NODES_AT_ONCE, RankerDecoder
+from compat_lit.models.ranker.featurizer import VOCABULARY, ItemFeaturizer
+from compat_lit.models.ranker.layer import ResidualBlock, ranker_graph
+from compat_lit.models.ranker.scorer import RankerScorer
+from compat_lit.models.rows import Stacked, Table, Tables, take_rows
+from compat_lit.models.scorer import Scorer, chunks
+from data_prep.catalog import Catalog
+from data_prep.groups import Groups
+
+TAG_DROPOUT = 0.1  # new photos come without attributes
+TAG_DEVIATION = 0.2  # of a tag's first embedding, so that the photo leads
+
+
+class Ranker(Model):
+    def __init__(
+        self,
+        features: int,
+        components: PositiveInt,
+        width: PositiveInt,
+        layers: NonNegativeInt,
+        lookalikes: NonNegativeInt,
+        attributes: bool,
+        clues: bool,
+        dropout: Rate,
+        layer: Mapping[str, Any],
+    ) -> None:
+        super().__init__(features)
+        self.dropout = dropout
+        self.featurizer = ItemFeaturizer(features, components, lookalikes, attributes)
+        first_projection = nn.Linear(self.featurizer.components, width).weight.detach()
+        self.projection = nn.Parameter(first_projection.T.contiguous())
+        self.tags = nn.Parameter(TAG_DEVIATION * torch.randn(VOCABULARY, width))
+        self.popularity = nn.Linear(2, width)
+        self.layers = nn.ModuleList(
+            ResidualBlock(build_layer(layer, width, width), width) for _ in range(layers)
+        )
+        self.ranking = RankerDecoder(width, clues)
+
+    def forward(self, inputs: Tables, context: Context, neighbourhood: Neighbourhood) -> Tensor:
+        """The states of the neighbourhood's first nodes, as (nodes, width)."""
+        nodes = neighbourhood.nodes
+        h = torch.cat(
+            [self._embed(inputs, context, nodes[part]) for part in chunks(len(nodes), NODES_AT_ONCE)]
+        )
+        for layer, adjacency in zip(self.layers, neighbourhood.to(self.device).layers, strict=True):
+            h = layer(h, adjacency)
+        return h
+
+    def _embed(self, inputs: Tables, context: Context, nodes: np.ndarray) -> Tensor:
+        """h⁰ = dropout(visual) · P + Σ tag embeddings + U · [log(1 + outfits), is in no outfit]"""
+        items = context.items[nodes]
+        visual = take_rows(inputs["visual"], items).to(self.device)
+        projection = self.projection * len(self.projection) ** 0.5  # as if each component had unit variance
+        h = dropout_matmul(visual, projection, self.dropout if self.training else 0)
+
+        padded = take_rows(inputs["tags"], items).numpy()
+        tags = Groups.from_sizes(np.count_nonzero(padded, axis=1), padded[padded > 0])
+        kept = h.new_ones(len(tags.members))
+        if self.training:
+            kept = torch.rand(len(kept), device=h.device) >= TAG_DROPOUT
+        h = h + aggregate(Adjacency.from_groups(tags, VOCABULARY).to(h.device), self.tags, kept).to(h.dtype)
+
+        outfits = self.tensor(context.popularity[nodes]).float()
+        return h + self.popularity(torch.stack([outfits.log1p(), (outfits == 0).float()], dim=1))
+
+    def fit_preprocessing(self, catalog: Catalog) -> None:
+        self.featurizer.fit(catalog, self.scaler.fit(catalog))
+
+    def featurize(self, catalog: Catalog, among: Inputs | None = None) -> Inputs:
+        return self.featurizer(catalog, self.scaler, among)
+
+    def encode(self, inputs: Inputs, context: Context) -> Tensor:
+        whole = Neighbourhood.whole(ranker_graph(inputs, context), len(self.layers))
+        return self.ranking.item_vectors(self(inputs, context, whole))
+
+    def encode_new_items(self, inputs: Mapping[str, Stacked], context: Context, count: int) -> Tensor:
+        nodes = np.arange(context.size - count, context.size)
+        around = Neighbourhood.around(nodes, len(self.layers), partial(ranker_graph, inputs, context))
+        return self.ranking.item_vectors(self(inputs, context, around))
+
+    def embeddings(self, vectors: Tensor) -> Tensor:
+        return self.ranking.candidates(vectors, np.arange(len(vectors)))
+
+    def decoder(self, inputs: Tables, context: Context, vectors: Table) -> Scorer:
+        return RankerScorer(self.ranking, vectors, context, inputs)

@@ -1,0 +1,145 @@
+"""The ranker's batches: whole outfits are hidden from the context, and their items are predicted."""
+
+from dataclasses import dataclass, replace
+from math import ceil
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat, PositiveInt
+
+from compat_lit.graph.context import Context
+from compat_lit.graph.sampling import Neighbourhood
+from compat_lit.models.base import Inputs, Rate
+from compat_lit.models.module import Sampler
+from compat_lit.models.ranker.examples import BLOCK, ExampleMaker, Examples
+from compat_lit.models.ranker.layer import ranker_graph
+from compat_lit.models.ranker.pair_features import PairFeatures
+from data_prep.catalog import Catalog
+from data_prep.groups import Groups
+
+FEWEST_STEPS = 150
+STEPS_PER_ROOT = 1.8  # larger data needs fewer passes, so the steps grow with the root of the items' uses
+CHECKS = 8
+FEWEST_STEPS_PER_CHECK = 10
+VALIDATION_QUERIES = 4096
+SAMPLE_ABOVE_EDGES = 1_500_000  # where a pass over the whole graph costs more than sampling
+MOST_STEPS_PER_ROUND = 100  # a round's steps share a context, since building one takes a pass over the graph
+MOST_FRESH_STEPS_IN_A_ROW = 10
+
+
+@dataclass(frozen=True)
+class RankerTraining:
+    steps: PositiveInt | Literal["auto"]
+    lr: PositiveFloat
+    weight_decay: float
+    batch_size: PositiveInt
+    hidden: Rate
+    isolated: Rate
+    fresh_every: PositiveInt
+    shortened: float
+    popularity: float
+    sample_neighbours: bool | Literal["auto"]
+    fanout: PositiveInt
+    patience: PositiveInt | None
+
+
+@dataclass
+class RankerBatch:
+    context: Context
+    neighbourhood: Neighbourhood
+    rows: np.ndarray  # where the examples' nodes are among the encoder's outputs
+    examples: Examples
+    pair_features: np.ndarray  # (queries, C, PAIR_FEATURES)
+    excluded: np.ndarray  # (blocks, BLOCK, C) candidates that are neither the answer nor wrong
+
+    def to(self, device: torch.device) -> "RankerBatch":
+        return replace(self, neighbourhood=self.neighbourhood.to(device))
+
+
+class ContextGraph:
+    """The DGL graph of one context, which turns examples into batches. With a `fanout` it samples edges."""
+
+    def __init__(self, context: Context, inputs: Inputs, layers: int, fanout: int | None) -> None:
+        self.context, self.layers, self.fanout = context, layers, fanout
+        self.graph, self.pair_features = ranker_graph(inputs, context), PairFeatures(context, inputs)
+        if not fanout:
+            self.whole = Neighbourhood.whole(self.graph, layers)
+
+    def batch(self, examples: Examples, rng: np.random.Generator) -> RankerBatch:
+        if self.fanout:
+            neighbourhood = Neighbourhood.sampled(self.graph, examples.nodes, self.layers, self.fanout, rng)
+            rows = np.arange(len(examples.nodes))
+        else:
+            neighbourhood, rows = self.whole, examples.nodes
+        pair_features, known = self.pair_features(examples.queries, examples.candidates)
+        # A known outfit is never the hidden one, but it is no wrong answer either.
+        excluded = examples.barred | known.reshape(examples.barred.shape)
+        excluded &= ~np.eye(BLOCK, excluded.shape[2], dtype=bool)
+        return RankerBatch(self.context, neighbourhood, rows, examples, pair_features, excluded)
+
+
+@dataclass
+class RankerSampler(Sampler):
+    catalog: Catalog
+    context: Context
+    inputs: Inputs
+    layers: int
+    settings: RankerTraining
+    seed: int
+
+    def __post_init__(self) -> None:
+        settings, uses = self.settings, len(self.context.outfits.members)
+        usual_steps = max(FEWEST_STEPS, round(STEPS_PER_ROOT * uses**0.5))
+        self.steps = usual_steps if settings.steps == "auto" else settings.steps
+        self.check_every = max(FEWEST_STEPS_PER_CHECK, ceil(self.steps / CHECKS))
+        self.steps_per_round = int(
+            np.clip(settings.hidden * uses // settings.batch_size, 1, MOST_STEPS_PER_ROUND)
+        )
+        is_large = self.context.cooccurrence.nnz + self.inputs["knn_index"].size > SAMPLE_ABOVE_EDGES
+        samples = is_large if settings.sample_neighbours == "auto" else settings.sample_neighbours
+        self.fanout = settings.fanout if samples else None
+        # A link may be asked about across categories, an outfit's blank is filled within one.
+        categories = (
+            np.zeros(len(self.catalog), np.int64) if self.catalog.links else self.catalog.codes("category")
+        )
+        self.maker = ExampleMaker(self.context.popularity, categories)
+        self.new_season = self._graph(Context.empty(self.context.size))
+        self.round: tuple[int, Groups, ContextGraph] | None = None
+
+    def training_batch(self, number: int, rank: int, ranks: int) -> RankerBatch:
+        settings, round_number = self.settings, number // self.steps_per_round
+        if self.round is None or self.round[0] != round_number:
+            self.round = None  # to make room for the next
+            self.round = (
+                round_number,
+                *self._hide_outfits(np.random.default_rng([self.seed, round_number, rank, 0])),
+            )
+        _, hidden, graph = self.round
+        turn = number // min(self.steps_per_round, MOST_FRESH_STEPS_IN_A_ROW)
+        if turn % settings.fresh_every == 1:
+            graph = self.new_season
+        rng = np.random.default_rng([self.seed, number, rank, 1])
+        if self.fanout:  # examples from few outfits share their items, and so have half the neighbours
+            enough = ceil(settings.batch_size / hidden.sizes.mean())
+            hidden = hidden.take(rng.permutation(len(hidden))[:enough])
+        return graph.batch(self.maker.make(hidden, settings.batch_size, settings.shortened, rng), rng)
+
+    def validation_batch(self) -> RankerBatch:
+        """The same questions for every seed and setting."""
+        examples = self.maker.make(
+            self.catalog.split("valid"), VALIDATION_QUERIES, 0, np.random.default_rng(0)
+        )
+        return self._graph(self.context).batch(examples, np.random.default_rng(0))
+
+    def _hide_outfits(self, rng: np.random.Generator) -> tuple[Groups, ContextGraph]:
+        """The hidden outfits, and a context of the others in which some items pose as new."""
+        outfits = self.context.outfits
+        hidden = rng.permutation(len(outfits)) < max(2, self.settings.hidden * len(outfits))
+        isolated = rng.random(self.context.size) < self.settings.isolated
+        known = outfits.take(~hidden)
+        context = Context(known.keep(~isolated[known.members]), self.context.size)
+        return outfits.take(hidden), self._graph(context)
+
+    def _graph(self, context: Context) -> ContextGraph:
+        return ContextGraph(context, self.inputs, self.layers, self.fanout)

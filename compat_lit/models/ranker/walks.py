@@ -1,0 +1,220 @@
+"""Short walks from a query through the known outfits, which give the pair features of its candidates.
+
+The work per query is bounded, whatever the size of the graph or of its hubs, and no items × items
+matrix is ever formed. The loops index arrays and do not slice them, because in Numba a slice costs
+more than the step that it serves.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from compat_lit.models.compiled import compiled
+
+# The marks that the walks leave on the outfits and the nodes that they reach: the first pair features.
+CHANCE = 0  # the sum over query items q of P(reached | q)
+STRENGTH = 1  # the same, but dividing by the root of q's outfits, which favours popular items
+OVERLAP = 2  # the part of the query, weighted by rarity, in the outfit; for a node, in its best outfit
+KNN_CHANCE = 3  # CHANCE from the visual neighbours of the query items
+KNN_OVERLAP = 4  # OVERLAP where a visual neighbour stands in
+SHARED = 5  # query items in the outfit; for a node, its outfits with any
+SHARED_TWICE = 6  # the node's outfits with two or more query items
+TWO_STEPS = 7  # the chance of reaching the node through a partner of the query
+TWO_STEP_PATHS = 8
+MARKS = 9
+# The next four are the best of these marks among the candidate's visual neighbours.
+INHERITED = np.array([CHANCE, OVERLAP, KNN_CHANCE, KNN_OVERLAP])
+BEST_COSINE = 13  # of the candidate's visual vector with those of the query items
+MEAN_COSINE = 14
+POPULARITY = 15  # the candidate's outfits
+QUERY_POPULARITY = 16  # the mean of log(1 + outfits) over the query
+QUERY_SHARE = 17  # one over the query's length
+PAIR_FEATURES = 18
+# The marks that are zero unless the candidate is a partner of the query.
+DIRECT = [CHANCE, STRENGTH, OVERLAP, SHARED, SHARED_TWICE]
+
+# The decoder sees log(1 + feature), so each mark is scaled to where its differences matter.
+SCALES = np.array([20, 3, 5, 20, 5, 1, 1, 300, 0.2], np.float32)
+# Of a cosine it sees COSINE_POWER · log(COSINE_SHIFT + cosine), which is finite even at −1.
+COSINE_SHIFT, COSINE_POWER = 1.1, 4
+ZERO_COSINE = COSINE_POWER * np.log(COSINE_SHIFT)
+
+# What bounds a walk. Of more outfits, it takes the latest.
+OUTFITS_PER_ITEM = 256
+OUTFITS_PER_NEIGHBOUR = 8
+SECOND_STEP_NODES = 2048
+
+SEEN, COMPLETES = 1, 2  # the second is a node that makes the query a known outfit
+INDEX = np.uint32  # unsigned, or Numba checks each index for counting from the end
+
+
+class Arrays(NamedTuple):
+    """A context and its items' inputs, as Numba takes them."""
+
+    outfit_offsets: np.ndarray
+    outfit_nodes: np.ndarray
+    node_offsets: np.ndarray
+    node_outfits: np.ndarray
+    items: np.ndarray  # each node's row of the next three
+    visual: np.ndarray  # (items, d) unit vectors
+    knn_index: np.ndarray  # (items, K) nodes
+    knn_weight: np.ndarray  # (items, K) how far each neighbour may stand in, from 0 to 1
+
+
+class Visits(NamedTuple):
+    """Marks on outfits or nodes, and a list of those that have any, so that wiping them is quick."""
+
+    marks: np.ndarray
+    seen: np.ndarray
+    visited: np.ndarray
+
+
+@compiled
+def find_pair_features(
+    graph: Arrays,
+    outfits: Visits,
+    nodes: Visits,
+    offsets: np.ndarray,
+    members: np.ndarray,
+    candidates: np.ndarray,
+    first: int,
+    stride: int,
+    features: np.ndarray,
+    known: np.ndarray,
+) -> None:
+    for index in range(first, len(features), stride):
+        query = np.sort(members[offsets[index] : offsets[index + 1]])  # so that sums ignore the given order
+        outfit_count = _reach_outfits(graph, query, outfits)
+        node_count = _reach_nodes(graph, query, outfits, outfit_count, nodes)
+        offered = candidates[index * len(candidates) // len(features)]
+        _take_second_step(graph, offered, nodes, node_count)
+        _read(graph, query, offered, nodes, features[index], known[index])
+        _wipe(outfits, outfit_count)
+        _wipe(nodes, node_count)
+
+
+@compiled
+def _reach_outfits(graph: Arrays, query: np.ndarray, visits: Visits) -> int:
+    marks, seen, visited = visits
+    offsets, outfits, count = graph.node_offsets, graph.node_outfits, 0
+    rarities = (1.0 + offsets[query + 1] - offsets[query]) ** -0.5
+    for own, rarity in zip(query, rarities / rarities.sum()):  # noqa: B905 (Numba has no `strict`)
+        item = graph.items[own]
+        for k in range(-1, graph.knn_index.shape[1]):  # the item itself, then its visual neighbours
+            node = own if k < 0 else graph.knn_index[item, k]
+            popularity = offsets[node + 1] - offsets[node]
+            taken = min(popularity, OUTFITS_PER_ITEM if k < 0 else OUTFITS_PER_NEIGHBOUR)
+            chance, strength = 1 / taken, popularity**0.5 / taken
+            for place in range(offsets[node + 1] - taken, offsets[node + 1]):
+                outfit = visited[INDEX(count)] = outfits[place]
+                count += seen[outfit] == 0  # so only a new one stays on the list, at no cost of a branch
+                seen[outfit] = SEEN
+                if k < 0:
+                    marks[outfit, CHANCE] += chance
+                    marks[outfit, STRENGTH] += strength
+                    marks[outfit, OVERLAP] += rarity
+                    marks[outfit, SHARED] += 1
+                else:
+                    marks[outfit, KNN_CHANCE] += graph.knn_weight[item, k] * chance
+                    marks[outfit, KNN_OVERLAP] += graph.knn_weight[item, k] * rarity
+    return count
+
+
+@compiled
+def _reach_nodes(graph: Arrays, query: np.ndarray, outfits: Visits, outfit_count: int, visits: Visits) -> int:
+    marks, seen, visited = visits
+    offsets, nodes, count = graph.outfit_offsets, graph.outfit_nodes, 0
+    for outfit in outfits.visited[:outfit_count]:
+        chance, strength = outfits.marks[outfit, CHANCE], outfits.marks[outfit, STRENGTH]
+        overlap, shared = outfits.marks[outfit, OVERLAP], outfits.marks[outfit, SHARED]
+        knn_chance, stand_ins = outfits.marks[outfit, KNN_CHANCE], outfits.marks[outfit, KNN_OVERLAP]
+        knn_overlap = overlap + stand_ins if stand_ins else stand_ins
+        completes = shared == len(query) == offsets[outfit + 1] - offsets[outfit] - 1
+        state = COMPLETES if completes else SEEN
+        for place in range(INDEX(offsets[outfit]), INDEX(offsets[outfit + 1])):
+            node = visited[INDEX(count)] = nodes[place]
+            count += seen[node] == 0
+            seen[node] = max(seen[node], state)
+            marks[node, CHANCE] += chance
+            marks[node, STRENGTH] += strength
+            marks[node, OVERLAP] = max(marks[node, OVERLAP], overlap)
+            marks[node, KNN_CHANCE] += knn_chance
+            marks[node, KNN_OVERLAP] = max(marks[node, KNN_OVERLAP], knn_overlap)
+            marks[node, SHARED] += np.float32(shared > 0)
+            marks[node, SHARED_TWICE] += np.float32(shared > 1)
+    for item in query:
+        marks[item] = 0
+    return count
+
+
+@compiled
+def _take_second_step(graph: Arrays, candidates: np.ndarray, visits: Visits, count: int) -> None:
+    """Walk on from the query's partners, sharing a fixed number of steps out by their chance.
+
+    Its marks are right for the candidates alone, which spares listing and wiping all that it reaches.
+    """
+    marks, offsets, nodes = visits.marks, graph.outfit_offsets, graph.outfit_nodes
+    partners, total = visits.visited[:count], 1e-9
+    for node in candidates:
+        marks[node, TWO_STEPS] = marks[node, TWO_STEP_PATHS] = 0
+    for partner in partners:
+        total += marks[partner, CHANCE]
+    for partner in partners:
+        steps = marks[partner, CHANCE] / total * SECOND_STEP_NODES
+        if steps < 1:
+            continue
+        end = graph.node_offsets[partner + 1]
+        taken = min(end - graph.node_offsets[partner], 1 + int(steps * (len(offsets) - 1) / len(nodes)))
+        chance = np.float32(marks[partner, CHANCE] / total / taken)
+        for spot in range(end - taken, end):
+            outfit = graph.node_outfits[spot]
+            for place in range(INDEX(offsets[outfit]), INDEX(offsets[outfit + 1])):
+                node = nodes[place]
+                marks[node, TWO_STEPS] += chance * np.float32(node != partner)
+                marks[node, TWO_STEP_PATHS] += np.float32(node != partner)
+
+
+@compiled
+def _read(
+    graph: Arrays,
+    query: np.ndarray,
+    candidates: np.ndarray,
+    visits: Visits,
+    features: np.ndarray,
+    known: np.ndarray,
+) -> None:
+    marks, offsets, visual, knn_index = visits.marks, graph.node_offsets, graph.visual, graph.knn_index
+    query_visual = visual[graph.items[query]]
+    query_popularity = np.log1p(offsets[query + 1] - offsets[query]).mean()
+    inherited = np.zeros(len(INHERITED), np.float32)
+    for c, node in enumerate(candidates):
+        item = graph.items[node]
+        for mark in range(MARKS):
+            features[c, mark] = SCALES[mark] * marks[node, mark]
+        for k in range(knn_index.shape[1]):
+            neighbour, knn_weight = knn_index[item, k], graph.knn_weight[item, k]
+            for j in range(len(INHERITED)):
+                inherited[j] = max(inherited[j], knn_weight * marks[neighbour, INHERITED[j]])
+        for j in range(len(INHERITED)):
+            features[c, MARKS + j] = SCALES[INHERITED[j]] * inherited[j]
+            inherited[j] = 0
+        best, total = np.float32(-1), np.float32(0)
+        for q in range(len(query)):
+            cosine = np.float32(0)
+            for j in range(visual.shape[1]):
+                cosine += query_visual[q, j] * visual[item, j]
+            best, total = max(best, cosine), total + cosine
+        features[c, BEST_COSINE] = (COSINE_SHIFT + best) ** COSINE_POWER - 1
+        features[c, MEAN_COSINE] = (COSINE_SHIFT + total / len(query)) ** COSINE_POWER - 1
+        features[c, POPULARITY] = offsets[node + 1] - offsets[node]
+        features[c, QUERY_POPULARITY] = query_popularity
+        features[c, QUERY_SHARE] = 1 / len(query)
+        known[c] = visits.seen[node] == COMPLETES
+
+
+@compiled
+def _wipe(visits: Visits, count: int) -> None:
+    for key in visits.visited[:count]:
+        visits.seen[key] = 0
+        for mark in range(TWO_STEPS):
+            visits.marks[key, mark] = 0

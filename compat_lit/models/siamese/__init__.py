@@ -1,0 +1,1 @@
+"""The paper's baseline: one network for both photos and a learned metric, with no context."""

@@ -1,0 +1,1 @@
+"""Results for people: tables, figures, reports and sweeps."""

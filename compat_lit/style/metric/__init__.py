@@ -1,0 +1,1 @@
+"""The style distance, and how it is fitted and validated."""

@@ -1,0 +1,1 @@
+"""Studies that collect triplet judgments from raters."""

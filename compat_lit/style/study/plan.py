@@ -1,0 +1,123 @@
+"""What a study asks, and when it stops (Algorithm 1)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import NonNegativeInt, PositiveInt
+from sklearn.metrics.pairwise import euclidean_distances
+
+from data_prep.runtime.errors import InputError, unknown
+
+QUESTIONS, CONTROLS, PASS_MARK = 25, 5, 0.8
+MAX_BATCHES = 5000  # in one round, over all pairs
+Stop = Literal["never", "clear_fall", "any_fall"]
+Pair = tuple[str, str]  # the categories of the anchor and of the two choices
+WHOLE: Pair = ("", "")  # any item against any others
+
+
+class Score(NamedTuple):
+    """How well a round's metric did under cross-validation.
+
+    Rounds differ in how hard their questions are, so `lead` sets the metric against the last round's on
+    the same new answers. It counts standard errors.
+    """
+
+    accuracy: float
+    lead: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    """conf/style.yaml describes each setting. `metric` holds those of StyleMetric."""
+
+    pairs: tuple[Pair, ...] = (WHOLE,)
+    rounds: PositiveInt = 8
+    batches: PositiveInt = 5
+    raters: PositiveInt = 1
+    start: Literal["identity", "random"] = "identity"
+    sampling: Literal["iterative", "random"] = "iterative"
+    keep_answers: bool = True
+    stop: Stop = "clear_fall"
+    seed: NonNegativeInt = 0
+    metric: dict[str, Any] = field(default_factory=dict)
+
+    def fell(self, scores: Sequence[Score]) -> bool:
+        """Whether the last of these rounds did worse than the one before."""
+        if len(scores) < 2 or self.stop == "never":
+            return False
+        return (
+            scores[-1].lead < -2 if self.stop == "clear_fall" else scores[-1].accuracy < scores[-2].accuracy
+        )
+
+    def finished(self, scores: Sequence[Score]) -> bool:
+        return len(scores) >= self.rounds or self.fell(scores)
+
+    def best_round(self, scores: Sequence[Score]) -> int:
+        return len(scores) - self.fell(scores)
+
+
+def parse_pairs(texts: Sequence[str], categories: pd.Series) -> tuple[Pair, ...]:
+    """From `chair:table`, or `all` for every two categories. None at all is the whole collection."""
+    known = sorted(set(categories) - {""})
+    if list(texts) == ["all"]:
+        if len(known) < 2:
+            raise InputError(
+                "study.pairs=all needs two or more categories. Give the items some, or leave it out."
+            )
+        # A question needs two choices, so the larger category supplies them.
+        return tuple(combinations(sorted(known, key=categories.value_counts().__getitem__), 2))
+    pairs = []
+    for text in texts:
+        cuts = [(text[:at].strip(), text[at + 1 :].strip()) for at, mark in enumerate(text) if mark == ":"]
+        if not cuts:
+            raise InputError(f"study.pairs: {text!r} needs two categories, as in chair:table.")
+        pairs.append(pair := max(cuts, key=lambda cut: (cut[0] in known) + (cut[1] in known)))
+        if strangers := [name for name in pair if name not in known]:
+            raise unknown("category", strangers[0], known)
+    return tuple(dict.fromkeys(pairs)) or (WHOLE,)
+
+
+def pair_name(pair: Pair) -> str:
+    return "all items" if pair == WHOLE else ":".join(pair)
+
+
+def members(categories: pd.Series, pair: Pair) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that may be the anchor, and those that may be a choice."""
+    anchors, choices = (np.flatnonzero((categories == name) | (name == "")) for name in pair)
+    if len(choices) < (needed := 2 + (pair[0] == pair[1])):
+        raise InputError(
+            f"A question on {pair_name(pair)} needs {needed} items to choose from, and there are only "
+            f"{len(choices)}. Add items, or choose other study.pairs."
+        )
+    return anchors, choices
+
+
+def draw_questions(
+    points: np.ndarray | None, anchors: np.ndarray, choices: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Rows (X, the Y nearest to it, another Y at random). Without `points`, both Y are random.
+
+    No question is drawn twice while the collection offers others.
+    """
+    drawn = []
+    for anchor in (picked := rng.choice(anchors, 3 * count)):
+        two = [row for row in rng.choice(choices, min(3, len(choices)), replace=False) if row != anchor]
+        drawn.append((anchor, *two[:2]))
+    rows = np.array(drawn)
+    if points is not None:
+        distinct, places = np.unique(picked, return_inverse=True)
+        blocks = np.array_split(distinct, 1 + len(distinct) // 256)
+        nearest = np.concatenate([_nearest(points, block, choices) for block in blocks])[places]
+        rows = np.stack([picked, nearest, np.where(rows[:, 1] == nearest, rows[:, 2], rows[:, 1])], axis=1)
+    _, first = np.unique(np.column_stack([picked, np.sort(rows[:, 1:])]), axis=0, return_index=True)
+    return np.resize(rows[np.sort(first)], (count, 3))
+
+
+def _nearest(points: np.ndarray, anchors: np.ndarray, choices: np.ndarray) -> np.ndarray:
+    distances = euclidean_distances(points[anchors], points[choices], squared=True)
+    distances[anchors[:, None] == choices] = np.inf
+    return choices[distances.argmin(axis=1)]

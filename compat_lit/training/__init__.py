@@ -1,0 +1,1 @@
+"""A training job, its callbacks and its tracking."""

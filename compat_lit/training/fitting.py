@@ -1,0 +1,105 @@
+"""Fit a model with Lightning: resumably, and on any number of processes."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from zipfile import is_zipfile
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.callbacks import Checkpoint, ProgressBar
+from pytorch_lightning.loggers import Logger
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+from pytorch_lightning.utilities.warnings import PossibleUserWarning
+
+from compat_lit.datamodule import CompatDataModule, require_enough_groups
+from compat_lit.models.base import build_module
+from compat_lit.models.module import module_of
+from compat_lit.run import Provenance, Run
+from compat_lit.training.callbacks import History
+from compat_lit.training.precision import precision_options
+from data_prep.catalog import Catalog
+from data_prep.runtime.device import choose_device
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.settings import build
+
+TRAINER_DEFAULTS = {
+    "max_epochs": -1,
+    "log_every_n_steps": 1,
+    "num_sanity_val_steps": 0,
+    "enable_model_summary": False,
+    "use_distributed_sampler": False,  # a sampler gives each process its own batches
+    "inference_mode": False,  # DGL's layers cannot run in it
+}
+
+
+def fit(
+    catalog: Catalog, settings: Mapping[str, Any], checkpoints: Path, logger: Logger | None = None
+) -> Run | None:
+    """Train, going on from any checkpoint. Of several processes, only the first gets the Run."""
+    require_enough_groups(catalog)
+    device = choose_device(settings["trainer"]["accelerator"])
+    pl.seed_everything(settings["seed"], verbose=False)
+    network = build_module(settings["model"], "model.", catalog.features.shape[1])
+    network.fit_preprocessing(catalog)
+    module_type, training = module_of(settings["model"]["training"])
+    module = module_type(network, catalog, training, settings["seed"])
+    data = CompatDataModule(catalog, module.make_sampler)
+    data.setup("fit")  # the usual number of steps follows from the graph
+
+    options = TRAINER_DEFAULTS | {"default_root_dir": checkpoints.parents[1]} | settings["trainer"]
+    options |= {"accelerator": device.type} | precision_options(options.pop("precision"), device)
+    if options.get("max_steps") in (None, -1):
+        options["max_steps"] = data.sampler.steps
+    callbacks, history = _callbacks(settings["callbacks"], options, checkpoints), History()
+    last = checkpoints / "last.ckpt"  # one that was cut off lacks the end of its zip file
+    with _quietly():
+        try:
+            trainer = pl.Trainer(**options, callbacks=[history, *callbacks.values()], logger=logger or False)
+        except (TypeError, ValueError) as error:
+            raise MisconfigurationException(error) from None
+        trainer.fit(module, data, ckpt_path=last if is_zipfile(last) else None, weights_only=True)
+    if not trainer.is_global_zero:
+        return None
+    if best := getattr(callbacks.get("best"), "best_model_path", None):
+        module.load_state_dict(torch.load(best, "cpu", weights_only=True)["state_dict"])
+    network.to(device, torch.float32).eval()
+    with torch.no_grad():
+        return Run(network, catalog, module.finish(), Provenance.of(catalog), dict(settings), history.checks)
+
+
+def _callbacks(
+    settings: Mapping[str, Any], options: dict[str, Any], checkpoints: Path
+) -> dict[str, pl.Callback]:
+    """They follow the Trainer's switches. Lightning is then kept from adding any of its own."""
+    callbacks = {}
+    for name, own in settings.items():
+        if own and own.get("patience", 0) is not None:
+            folder = {"dirpath": checkpoints} if name in ("best", "last") else {}
+            callbacks[name] = build(pl.Callback, own, f"callbacks.{name}.", **folder)
+    for switch, kind in (("enable_progress_bar", ProgressBar), ("enable_checkpointing", Checkpoint)):
+        if not options.get(switch, True):
+            callbacks = {
+                name: callback for name, callback in callbacks.items() if not isinstance(callback, kind)
+            }
+        options[switch] = any(isinstance(callback, kind) for callback in callbacks.values())
+    return callbacks
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Without Lightning's notes and tips, and with its refusals as short errors."""
+    disabled = logging.root.manager.disable
+    logging.disable(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", category=PossibleUserWarning)
+            warnings.filterwarnings("ignore", "Checkpoint directory|.*LeafSpec|Your `IterableDataset` has")
+            yield
+    except MisconfigurationException as error:
+        raise InputError(f"The trainer.* settings or the callbacks do not work: {error}") from None
+    finally:
+        logging.disable(disabled)

@@ -1,0 +1,175 @@
+"""One training job: prepare, fit, evaluate, and write the run folder."""
+
+import math
+import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import TypeVar
+
+import torch.distributed
+from filelock import FileLock
+from pytorch_lightning.loggers import Logger
+from pytorch_lightning.loggers.logger import DummyLogger
+
+from compat_lit.evaluation.evaluation import Evaluation
+from compat_lit.models.base import build_module
+from compat_lit.models.module import module_of
+from compat_lit.reporting.results import Results
+from compat_lit.run import Run
+from compat_lit.run_folder import CHECKPOINTS, MANIFEST, claim_folder, is_free, manifest_if_any, writing
+from compat_lit.training.fitting import fit
+from compat_lit.training.tracking import log_results, tracked
+from data_prep.catalog import Catalog
+from data_prep.prepare import prepare
+from data_prep.runtime.cli import command_line, is_first_process
+from data_prep.runtime.device import choose_device
+from data_prep.runtime.files import fingerprint, scratch, slug
+from data_prep.runtime.memory import make_room_for
+from data_prep.runtime.settings import Settings
+
+T = TypeVar("T")
+
+
+@dataclass
+class Job:
+    settings: Settings  # label, seed, model, dataset, backbone, trainer, callbacks
+    evaluation: Evaluation
+    transfer: Sequence[Settings]  # further data sets to test on
+    logger: Settings | None
+    out: Path | None
+    sweep: Path | None  # the folder of the sweep that `out` is part of
+    launch: str  # the same for all jobs of one command
+    overwrite: bool
+
+    def run(self) -> float:
+        """The best validation score."""
+        if self.out and not self.sweep:
+            claim_folder(self.out, self.overwrite)
+        # Wrong settings are refused before any photo is read.
+        build_module(self.settings["model"], "model.", 1)
+        module_of(self.settings["model"]["training"])
+        backbone, self.accelerator = (
+            self.settings["backbone"],
+            choose_device(self.settings["trainer"]["accelerator"]).type,
+        )
+        catalog = prepare(self.settings["dataset"], backbone, self.accelerator)
+        targets = [prepare(dataset, backbone, self.accelerator) for dataset in self.transfer]
+        make_room_for(len(catalog))
+        self.evaluation.plan(catalog)  # refuses a wrong k before the training, not after it
+        self.folder = self.out or _free_folder(slug(f"{catalog.name}-{self.settings['model']['name']}"))
+        self.keys = self._keys(catalog, targets)
+        self.checkpoints = self.folder / CHECKPOINTS / self.keys["training"]
+        if is_first_process():
+            self._lead(catalog, targets)
+        else:
+            self._follow(catalog)
+        checks = manifest_if_any(self.folder).get("history", [])
+        return _from_first_process(max((check["valid"] for check in checks), default=math.nan))
+
+    def _lead(self, catalog: Catalog, targets: list[Catalog]) -> None:
+        with ExitStack() as stack:
+            trains = False
+            try:
+                if self._is_done():
+                    print(f"{self.folder} is already done. Add overwrite=true to run it again.")
+                    return
+                stack.enter_context(writing(self.folder))
+                if (
+                    self.sweep
+                ):  # so that of the jobs that can share a training, one trains and the others wait
+                    stack.enter_context(FileLock(self.sweep / f".{self.keys['training']}.lock"))
+                claim_folder(self.folder, self._may_write())
+                sibling = self._sibling()
+                trains = sibling is None
+            finally:
+                _from_first_process(trains)
+
+            print(catalog.summary(), flush=True)
+            self.checkpoints.mkdir(parents=True, exist_ok=True)
+            logger = stack.enter_context(
+                tracked(self.logger, self.settings, catalog.name, self.evaluation, self.folder, self.sweep)
+            )
+            run = self._reuse(sibling, catalog) if sibling else self._fit(catalog, logger)
+            results = Results.of(run, [self.evaluation.run(run, data) for data in (run.catalog, *targets)])
+            with scratch(self.folder) as draft:
+                results.write(draft)
+                run.save(self.folder, self.keys)
+                for path in list(draft.iterdir()):
+                    path.replace(self.folder / path.name)
+            shutil.rmtree(self.folder / CHECKPOINTS)
+            log_results(logger, results.headline, results.sections)
+        results.show(self.folder)
+        if not self.sweep:
+            anchor = catalog.ids[catalog.split("test")[0][0]]
+            print(f"Next:    {command_line('compat_lit.recommend', run=self.folder, outfit=[anchor])}")
+            print(f"         {command_line('compat_lit.serve', run=self.folder)}")
+
+    def _follow(self, catalog: Catalog) -> None:
+        """Train when the first process does. Until they have met, nothing is written that could mislead."""
+        if torch.distributed.is_initialized():
+            trains = _from_first_process(False)
+        else:
+            trains = not self._is_done() and self._may_write() and self._sibling() is None
+        if trains:
+            fit(catalog, self.settings, self.checkpoints, DummyLogger() if self.logger else None)
+
+    def _keys(self, catalog: Catalog, targets: list[Catalog]) -> dict[str, str]:
+        """What the weights and the results rest on."""
+        settings = self.settings
+        trainer = {key: value for key, value in settings["trainer"].items() if key != "enable_progress_bar"}
+        callbacks = {key: value for key, value in settings["callbacks"].items() if key != "progress"}
+        tested = [(c.name, c.origin, c.content_key, c.questions_key, c.variants) for c in (catalog, *targets)]
+        return {
+            "training": fingerprint(
+                catalog.content_key, settings["seed"], settings["model"], trainer, callbacks
+            ),
+            "results": fingerprint(settings["label"], str(self.evaluation), tested),
+            "launch": self.launch,
+        }
+
+    def _is_done(self) -> bool:
+        stored = _job_in(self.folder)
+        same = all(stored.get(name) == self.keys[name] for name in ("training", "results"))
+        return bool(self.sweep) and not self.overwrite and same and (self.folder / "details.csv").exists()
+
+    def _may_write(self) -> bool:
+        """A sweep replaces its own outdated job, but not a run that was updated or added to since."""
+        return self.overwrite or is_free(self.folder) or bool(self.sweep and _job_in(self.folder))
+
+    def _sibling(self) -> Path | None:
+        """A job of the sweep with the same training. With `overwrite`, only one that this command trained."""
+        names = ("training", "launch") if self.overwrite else ("training",)
+        for path in sorted(self.sweep.glob(f"*/{MANIFEST}")) if self.sweep else ():
+            stored = _job_in(path.parent)
+            if all(stored.get(name) == self.keys[name] for name in names):
+                return path.parent
+        return None
+
+    def _reuse(self, sibling: Path, catalog: Catalog) -> Run:
+        print(f"Reusing the model of {sibling.name}.")
+        run = Run.load(sibling, self.accelerator)
+        return replace(run, catalog=replace(catalog, features=run.catalog.features), settings=self.settings)
+
+    def _fit(self, catalog: Catalog, logger: Logger | None) -> Run:
+        run = fit(catalog, self.settings, self.checkpoints, logger)
+        assert run is not None
+        return run
+
+
+def _job_in(folder: Path) -> dict[str, str]:
+    return manifest_if_any(folder).get("job") or {}
+
+
+def _from_first_process(value: T) -> T:
+    """Under DDP, every process runs every job of a sweep, and they stay connected between jobs."""
+    shared = [value]
+    if torch.distributed.is_initialized():
+        torch.distributed.broadcast_object_list(shared)
+    return shared[0]
+
+
+def _free_folder(name: str) -> Path:
+    return next(filter(is_free, (Path("runs", name if n == 1 else f"{name}-{n}") for n in count(1))))

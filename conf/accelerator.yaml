@@ -1,0 +1,1 @@
+accelerator: auto  # a CUDA card if it works; or cpu, cuda, mps

@@ -1,0 +1,2 @@
+_target_: pytorch_lightning.loggers.CSVLogger
+name: csv  # the folder in the run

@@ -1,0 +1,1 @@
+"""Photos and meshes to vectors, and their cache."""

@@ -1,0 +1,103 @@
+"""Run a timm model on batches of pixels, as fast as the hardware allows."""
+
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+from huggingface_hub import try_to_load_from_cache
+from torch import Tensor
+
+from data_prep.features.fused_resnet import FusedResNet, can_fuse
+from data_prep.runtime.device import has_fast_bf16
+from data_prep.runtime.errors import InputError, unknown
+
+CPU_BATCH = 8  # few enough for the activations to stay in the cache
+
+
+def pretrained_config(name: str) -> timm.models.PretrainedCfg:
+    try:
+        config = timm.models.get_pretrained_cfg(name.removeprefix("timm/"))
+    except RuntimeError:
+        config = None
+    if config is None:
+        raise unknown("timm model", name, timm.list_pretrained())
+    return config
+
+
+def input_side(name: str) -> int:
+    return pretrained_config(name).input_size[-1]
+
+
+def create_model(name: str, side: int | None, pretrained: bool) -> Any:
+    """The model without its classifier. Weights that are in the hub's cache need no network."""
+    config, options = pretrained_config(name), dict[str, Any]()
+    if side and config.fixed_input_size:
+        options["img_size"] = side
+    cached = config.hf_hub_id and try_to_load_from_cache(config.hf_hub_id, "model.safetensors")
+    overlay = {"file": cached, "custom_load": False} if isinstance(cached, str) else None
+    try:
+        with torch.random.fork_rng([]):
+            torch.manual_seed(0)  # so that untrained weights, too, give the same features each time
+            name = name.removeprefix("timm/")
+            return timm.create_model(
+                name, pretrained, pretrained_cfg_overlay=overlay, num_classes=0, **options
+            )
+    except (OSError, RuntimeError) as error:
+        raise InputError(
+            f"The weights of {name} could not be loaded ({str(error).splitlines()[0]}). Connect to "
+            "huggingface.co once, or bring your own features with dataset.features=FILE."
+        ) from None
+
+
+def normalise(pixels: Tensor, name: str) -> Tensor:
+    """N × H × W × 3 bytes to the N × 3 × H × W floats that the model expects, channels last."""
+    config = pretrained_config(name)
+    mean, deviation = (
+        255 * torch.tensor(values, device=pixels.device) for values in (config.mean, config.std)
+    )
+    return pixels.float().sub_(mean).div_(deviation).permute(0, 3, 1, 2)
+
+
+class Network:
+    def __init__(
+        self, name: str, side: int | None, blocks: list[int] | None, pretrained: bool, device: torch.device
+    ) -> None:
+        self.name, self.blocks, self.device = name, blocks, device
+        self.input_type = torch.bfloat16 if has_fast_bf16(self.device) else torch.float32
+        model = create_model(name, side, pretrained).eval()
+        if blocks and not (
+            isinstance(model, timm.models.VisionTransformer) and max(blocks) < len(model.blocks)
+        ):
+            raise InputError(f"backbone.blocks={blocks} are not blocks of {name}. Use a ViT with that many.")
+        self.model: Any
+        on_fast_cpu = device.type == "cpu" and self.input_type == torch.bfloat16
+        if on_fast_cpu and pretrained_config(name).architecture == "resnet50" and can_fuse():
+            self.model, self.input_type = FusedResNet(model), torch.float32
+        else:
+            self.model = model.to(self.device, self.input_type, memory_format=torch.channels_last)
+
+    @torch.no_grad()
+    def embed(self, pixels: np.ndarray) -> np.ndarray:
+        batches = (
+            torch.from_numpy(pixels).to(self.device).split(CPU_BATCH if self.device.type == "cpu" else 128)
+        )
+        vectors = [
+            self._features(normalise(batch, self.name).to(self.input_type)).float() for batch in batches
+        ]
+        return torch.cat(vectors).cpu().numpy()
+
+    def _features(self, images: Tensor) -> Tensor:
+        if not self.blocks:
+            return self.model(images)
+        outputs = self.model.forward_intermediates(
+            images,
+            self.blocks,
+            return_prefix_tokens=True,
+            norm=True,
+            output_fmt="NLC",
+            intermediates_only=True,
+        )
+        return torch.cat(
+            [part for patches, prefix in outputs for part in (prefix[:, 0], patches.mean(1))], dim=1
+        )

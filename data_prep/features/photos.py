@@ -1,0 +1,56 @@
+"""Decode a photo into the picture that a person sees."""
+
+import io
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from data_prep.runtime.errors import InputError
+from data_prep.runtime.limits import MAX_PIXELS, MIN_PHOTO_SIDE
+
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
+SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".avif", ".gif", ".bmp", ".tif", ".tiff")
+Photo = Path | BinaryIO | Image.Image
+
+
+def open_photo(photo: Photo, side: int = 512) -> Image.Image:
+    """Upright RGB on white. A large JPEG is decoded at a smaller scale that keeps `side` pixels each way."""
+    name = photo if isinstance(photo, Path) else "The photo"
+    too_large = InputError(f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down.")
+    try:
+        image = photo if isinstance(photo, Image.Image) else Image.open(photo, formats=FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise too_large
+        if min(image.size) < MIN_PHOTO_SIDE:
+            raise InputError(f"{name} is only {image.width}×{image.height} pixels. Replace it.")
+        image.draft(None, (side, side))
+        return _on_white(ImageOps.exif_transpose(image))
+    except InputError:
+        raise
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except FileNotFoundError:
+        raise InputError(f"{name} does not exist.") from None
+    except UnidentifiedImageError:
+        raise InputError(f"{name} is empty or not a photo. Use JPEG, PNG or WebP.") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{name} is damaged ({error}). Replace it.") from None
+
+
+def _on_white(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def thumbnail(photo: Photo, side: int) -> bytes:
+    """A JPEG that fits a square of `side` pixels."""
+    image = open_photo(photo, side)
+    image.thumbnail((side, side))
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=85)
+    return buffer.getvalue()
