@@ -79,7 +79,7 @@ def ranker_training(folder: Path, work: Path) -> float:
     fit(
         catalog,
         settings(*as_overrides(folder), "+trainer.enable_progress_bar=false"),
-        work / "run/.checkpoints/key",
+        work / "checkpoints",
     )
     return time.perf_counter() - start
 

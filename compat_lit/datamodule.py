@@ -17,7 +17,8 @@ FEWEST = {"train": 8, "valid": 2, "test": 2}
 
 def require_enough_groups(catalog: Catalog) -> None:
     for split, fewest in FEWEST.items():
-        if (count := len(catalog.split(split))) < fewest:
+        count = len(catalog.asked(split) if split == "test" else catalog.split(split))
+        if count < fewest:
             raise InputError(
                 f"{catalog.name} has too few {catalog.group_word} to train and test on: {count} of its "
                 f"{len(catalog.groups)} are in the {split} split, which needs {fewest}. Add more."

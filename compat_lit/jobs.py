@@ -18,7 +18,7 @@ from data_prep.runtime.sweep_log import NOT_THE_JOB
 
 # Overrides that leave the model as it is, or that have a column of their own in the results.
 UNLABELLED = re.compile(
-    r"seed|out|overwrite|label|model|experiment|search|protocol|k|split|transfer|logger.*"
+    r"seed|out|overwrite|label|model|experiment|search|protocol|k|cutoffs|split|transfer|logger.*"
     r"|trainer.enable_progress_bar|callbacks.progress.*"
     r"|dataset(\.(dir|name|download|relation|split))?"
 )

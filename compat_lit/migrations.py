@@ -3,6 +3,8 @@
 import re
 from typing import Any, TypeVar
 
+import torch
+
 T = TypeVar("T")
 RANKER_NAMES = {
     # inputs
@@ -23,6 +25,7 @@ def from_format_1(
     if "describer.axes" not in weights:  # only the ranker has changed
         return settings, weights, inputs
     model = settings["model"] | {"layer": {"_target_": "compat_lit.models.RankerLayer"}}
+    weights = weights | {"ranking.cold_offset": weights["ranking.cold_offset"] * torch.tensor([0, 1])}
     return settings | {"model": model}, _renamed(weights), _renamed(inputs)
 
 

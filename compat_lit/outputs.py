@@ -19,10 +19,11 @@ Signatures = Mapping[str, str]  # for each file name, a regular expression that 
 RESULT_HEADER = "label,model,seed,trained_on,dataset,task,variant,slice,protocol,k,metric,value,n"
 REPORT = r"(?s)\s*<!doctype html>.*body \{ font: 15px/1.5 system-ui, sans-serif; color: #24211d;"
 RESULTS: Signatures = {
-    "results.csv": RESULT_HEADER + r"\n",
-    "details.csv": RESULT_HEADER + ",low,high,detail,",
+    "results.csv": RESULT_HEADER + r"(,split)?\n",
+    "details.csv": RESULT_HEADER + "(,split)?,low,high,detail,",
     "report.html": REPORT,
 }
+CURVE: Signatures = {"curve.csv": f"looks,{RESULT_HEADER},", "curve.html": REPORT}
 
 
 def claim(path: Path, signature: str, overwrite: bool) -> None:

@@ -55,13 +55,15 @@ def main(
         raise InputError("Give outfit=[ID,photo.jpg], or export=FILE for every item's suggestions.")
     if action in ("rank", "support") and not candidates:
         raise InputError(f"action={action} needs candidates=[ID,...].")
-    options: dict[str, Any] = {"where": _conditions(where), "match": match, "allow": allow, "block": block}
 
     import pandas as pd
 
     from compat_lit.advice.export import write_embeddings
     from compat_lit.stylist import Stylist
+    from data_prep.tables import conditions_of
 
+    options: dict[str, Any] = {"match": match, "allow": allow, "block": block}
+    options["where"] = conditions_of("where", where)
     stylist, outfit = Stylist.load(run, accelerator), outfit or []
     make_room_for(len(stylist.catalog))
     if export:
@@ -93,15 +95,6 @@ def main(
                 "replacements": why.replacements,
             }
     _show(tables, stylist.catalog.items.set_index("item_id")["category"], format)
-
-
-def _conditions(where: list[str]) -> dict[str, list[str]]:
-    conditions: dict[str, list[str]] = {}
-    for name, equals, value in (condition.partition("=") for condition in where):
-        if not equals:
-            raise InputError(f"where=[{name}] has no value. Write it as in where=[season=2023].")
-        conditions.setdefault(name, []).append(value)
-    return conditions
 
 
 def _show(tables: dict[str, "pd.DataFrame"], categories: "pd.Series", format: str) -> None:

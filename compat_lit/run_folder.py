@@ -17,13 +17,13 @@ from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
-from compat_lit.outputs import RESULTS, is_ours, remove_files
+from compat_lit.outputs import CURVE, RESULTS, is_ours, remove_files
 from data_prep.runtime.errors import InputError
 from data_prep.runtime.files import atomic, file_digest, flush, scratch
 
 FORMAT = 2
 MANIFEST = "run.json"
-CHECKPOINTS = ".checkpoints"
+CHECKPOINTS = ".checkpoints"  # and the key of the training
 EVALUATIONS = "evaluations"
 # The states that a switch concerns. If it is killed, the next one knows from this which folders are ours.
 JOURNAL = ".switching.json"
@@ -119,7 +119,7 @@ def is_free(folder: Path) -> bool:
     """Absent, empty, or left by a training or a save that did not finish."""
     if (folder / MANIFEST).exists() or folder.is_file():
         return False
-    unfinished = (folder / CHECKPOINTS).exists() or (folder / JOURNAL).exists()
+    unfinished = any(folder.glob(f"{CHECKPOINTS}*")) or (folder / JOURNAL).exists()
     return unfinished or all(path.name.startswith(".") for path in folder.glob("*"))
 
 
@@ -175,9 +175,9 @@ def _remove_results(folder: Path) -> None:
     remove_files(folder, RESULTS)
     for evaluation in list((folder / EVALUATIONS).glob("*/")):
         if is_ours(evaluation / "details.csv", RESULTS["details.csv"]):
-            remove_files(evaluation, RESULTS)
             shutil.rmtree(evaluation / "wandb", ignore_errors=True)
-            _remove_if_empty(evaluation)
+        remove_files(evaluation, {**RESULTS, **CURVE})
+        _remove_if_empty(evaluation)
     _remove_if_empty(folder / EVALUATIONS)
 
 

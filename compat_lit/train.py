@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from compat_lit.evaluation.options import Ks, Protocols, Seed, Split
+from compat_lit.evaluation.options import Cutoffs, Ks, Protocols, Seed, Split
 from compat_lit.jobs import beside, chosen, dataset_settings, default_label, job_folder, overrides
 from data_prep.runtime.cli import run_command
 from data_prep.runtime.errors import InputError
@@ -24,6 +24,7 @@ def main(
     overwrite: bool,
     protocol: Protocols,
     k: Ks,
+    cutoffs: Cutoffs,
     split: Split,
     transfer: str | list[str],
     logger: Settings | None = None,
@@ -48,7 +49,14 @@ def main(
     settings = {"label": label or default_label(model["name"]), "seed": seed, "model": model}
     settings |= {"dataset": dataset | paths, "backbone": backbone, "trainer": trainer, "callbacks": callbacks}
     return Job(
-        settings, Evaluation(protocol, k, split), targets, logger, out, sweep, os.environ[LAUNCH], overwrite
+        settings,
+        Evaluation(protocol, k, split, cutoffs),
+        targets,
+        logger,
+        out,
+        sweep,
+        os.environ[LAUNCH],
+        overwrite,
     ).run()
 
 

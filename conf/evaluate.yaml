@@ -3,6 +3,7 @@ defaults: [common, accelerator, sweeps, evaluation, {dataset: null}, {logger: wa
 run: ???
 out: null       # by default inside RUN/evaluations/
 overwrite: false  # replace files in out that are no earlier results
+folds: null     # cross-validate: train again this many times, and test on every outfit once
 baseline: null  # another system's suggestions, in the layout of an export
 
 hydra:

@@ -29,7 +29,17 @@ ITEM_DEFAULTS = {
 }
 # Groups added to a trained run serve as context but take no part in its evaluation.
 SPLITS = ("train", "valid", "test", "added")
-PLAIN_FIELDS = ("name", "links", "origin", "match", "variants", "backbone", "notes", "source_columns")
+PLAIN_FIELDS = (
+    "name",
+    "links",
+    "origin",
+    "match",
+    "variants",
+    "backbone",
+    "notes",
+    "source_columns",
+    "holdout",
+)
 
 
 def item_table(columns: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
@@ -61,6 +71,8 @@ class Catalog:
     variants: tuple[str, ...] = ("original",)
     notes: tuple[str, ...] = ()  # what was merged or left out on the way here
     source_columns: tuple[str, ...] = ()  # those in which the user's table of items had any value
+    held_out: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # the rows of a new range
+    holdout: str = ""  # how they were chosen
 
     def __len__(self) -> int:
         return len(self.items)
@@ -79,12 +91,38 @@ class Catalog:
     def attributes(self) -> list[str]:
         return [name for name in self.items if name not in ITEM_DEFAULTS]
 
+    @cached_property
+    def id_order(self) -> np.ndarray:
+        """The rows in order of their ids. What is drawn in this order does not depend on the file's."""
+        return self.ids.argsort()
+
+    @cached_property
+    def is_held_out(self) -> np.ndarray:
+        return np.isin(np.arange(len(self)), self.held_out)
+
+    def by_id(self, groups: Groups) -> Groups:
+        """With each group's members in order of their ids."""
+        ranked = groups.with_members(np.argsort(self.id_order)[groups.members]).sorted()
+        return ranked.with_members(self.id_order[ranked.members])
+
     def split(self, *names: str) -> Groups:
-        return self.groups.take(np.isin(self.splits, [SPLITS.index(name) for name in names]))
+        """The groups that a model may learn from or be tuned on: without any held-out item."""
+        groups = self._whole(*names)
+        return _only(groups, ~self.is_held_out) if self.holdout else groups
+
+    def asked(self, split: str) -> Groups:
+        """The groups that an evaluation asks about. A new range is tested on its training groups too."""
+        if not self.holdout:
+            return self.by_id(self._whole(split))
+        groups = self._whole("valid") if split == "valid" else self._whole("train", "test")
+        return self.by_id(_only(groups, self.is_held_out))
 
     def known_at(self, split: str) -> Groups:
         """The groups that a question on this split must not call wrong. Validation sees no test group."""
-        return self.split("train", "valid") if split == "valid" else self.groups
+        return self._whole("train", "valid") if split == "valid" else self.groups
+
+    def _whole(self, *names: str) -> Groups:
+        return self.groups.take(np.isin(self.splits, [SPLITS.index(name) for name in names]))
 
     def codes(self, *columns: str) -> np.ndarray:
         """One number per item, equal for items that agree in all the columns."""
@@ -129,7 +167,7 @@ class Catalog:
         return "links" if self.links else "outfits"
 
     def summary(self) -> str:
-        train, valid, test, _ = np.bincount(self.splits, minlength=len(SPLITS))
+        train, valid, test = map(len, (self.split("train"), self.split("valid"), self.asked("test")))
         line = (
             f"{self.name}: {len(self):,} items with {self.features.shape[1]:,} features, "
             f"{len(self.groups):,} {self.group_word} ({train:,} train, {valid:,} valid, {test:,} test)"
@@ -149,7 +187,7 @@ class Catalog:
 
     @property
     def _group_arrays(self) -> dict[str, np.ndarray]:
-        return {"splits": self.splits, **_arrays("groups", self.groups)}
+        return {"splits": self.splits, "held_out": self.held_out, **_arrays("groups", self.groups)}
 
     @property
     def _question_arrays(self) -> dict[str, np.ndarray]:
@@ -189,10 +227,17 @@ class Catalog:
             groups=groups("groups"),
             group_ids=pd.Index(pd.read_parquet(folder / "groups.parquet")["group_id"]),
             splits=arrays["splits"],
+            held_out=arrays.get("held_out", np.zeros(0, np.int64)),
             fitb={s: Fitb(groups(f"fitb.{s}"), groups(f"choices.{s}")) for s in splits_with("fitb")},
             compat={s: Compat(groups(f"compat.{s}"), arrays[f"labels.{s}"]) for s in splits_with("compat")},
             features=open_matrix(folder / "features.npy"),
         )
+
+
+def _only(groups: Groups, items: np.ndarray) -> Groups:
+    """What is left of the groups among the items that the mask marks."""
+    groups = groups.keep(items[groups.members])
+    return groups.take(groups.sizes > 1)
 
 
 def _arrays(name: str, groups: Groups) -> dict[str, np.ndarray]:

@@ -9,6 +9,7 @@ from data_prep.catalog import Catalog
 from data_prep.features.backbones import Backbone
 from data_prep.features.extraction import with_features
 from data_prep.features.supplied import with_supplied_features
+from data_prep.holdout import with_holdout
 from data_prep.runtime.errors import unknown
 from data_prep.runtime.settings import checked, target_of
 from data_prep.tables import column_name
@@ -22,10 +23,11 @@ def prepare(
     dataset: Mapping[str, Any], backbone: Mapping[str, Any] | None, accelerator: str = "auto"
 ) -> Catalog:
     reader = target_of(dataset, "dataset.")
-    options = {name: value for name, value in dataset.items() if name not in (*COMMON, "_target_")}
+    options = {name: value for name, value in dataset.items() if name not in (*COMMON, "holdout", "_target_")}
     common = checked(_finish, {name: dataset[name] for name in COMMON if name in dataset}, "dataset.")
     extractor = Backbone.of(backbone, accelerator) if backbone else None
-    return _finish(reader(**checked(reader, options, "dataset.")), extractor, **common)
+    catalog = _finish(reader(**checked(reader, options, "dataset.")), extractor, **common)
+    return with_holdout(catalog, dataset.get("holdout") or (), dataset.get("split_seed", 0))
 
 
 def _finish(

@@ -92,6 +92,16 @@ def column_name(header: str) -> str:
     return "_".join(header.casefold().split())
 
 
+def conditions_of(setting: str, conditions: Sequence[str]) -> dict[str, list[str]]:
+    """Each NAME=VALUE under its name. The values of one name are alternatives."""
+    found: dict[str, list[str]] = {}
+    for name, equals, value in (condition.partition("=") for condition in conditions):
+        if not equals:
+            raise InputError(f"{setting}=[{name}] has no value. Write it as in {setting}=[season=2023].")
+        found.setdefault(name, []).append(value)
+    return found
+
+
 def write_table(table: pd.DataFrame, path: Path) -> None:
     with atomic(path) as draft:
         if path.suffix.lower() == ".parquet":

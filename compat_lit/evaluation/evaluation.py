@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from compat_lit.evaluation.measurements import Measurement, table_of
 from compat_lit.evaluation.options import K
 from compat_lit.evaluation.protocols import PROTOCOLS, Heldout, Protocol
 from compat_lit.evaluation.suggestions import read_suggestions
@@ -37,11 +38,13 @@ class Evaluation:
     protocols: Sequence[str] = ("heldout",)
     ks: Sequence[K] = ()  # none: each protocol's own
     split: str = "test"
+    cutoffs: Sequence[int] = (10,)
     baseline: Path | None = None  # another system's suggestions
 
     def __str__(self) -> str:
+        cutoffs = [] if list(self.cutoffs) == [10] else [f"at{top}" for top in self.cutoffs]
         baseline = [self.baseline.stem] if self.baseline else []
-        return "-".join([*self.protocols, *(f"k{k}" for k in self.ks), self.split, *baseline])
+        return "-".join([*self.protocols, *(f"k{k}" for k in self.ks), *cutoffs, self.split, *baseline])
 
     def plan(self, catalog: Catalog) -> list[tuple[Protocol, list[K]]]:
         """Each protocol with its values of k. One that cannot use all context leaves that to the other."""
@@ -58,36 +61,47 @@ class Evaluation:
         return plan
 
     def run(self, run: Run, catalog: Catalog) -> EvaluationResult:
-        if not len(catalog.split(self.split)):
+        measurements, heldout = self.measure(run, catalog)
+        if list(self.protocols) == ["heldout"] and list(self.ks) in ([], ["all"]):
+            measurements += heldout.curve(CURVE_KS, CURVE_QUESTIONS)
+        return self.result(run, catalog, measurements, heldout)
+
+    def measure(self, run: Run, catalog: Catalog) -> tuple[list[Measurement], Evaluator]:
+        """Also gives the evaluator of the heldout protocol, which has encoded the training graph."""
+        if not len(catalog.asked(self.split)):
             raise InputError(
                 f"{catalog.name} has no {catalog.group_word} left in the {self.split} split. "
                 "Bring them back with an update, or train again."
             )
-        model = run.settings["model"]["name"]
-        scorers = {model: scorer_factory(run, catalog)}
-        scorers |= {name: partial(baseline, catalog) for name, baseline in baselines(catalog).items()}
+        scorers = {run.settings["model"]["name"]: scorer_factory(run, catalog)}
         if self.baseline:
             scorers[self.baseline.name] = partial(from_suggestions, read_suggestions(self.baseline, catalog))
-        parts, heldout = [], Evaluator(Heldout(catalog, self.split), scorers)
+        scorers |= baselines(catalog)
+        measurements: list[Measurement] = []
+        heldout = Evaluator(Heldout(catalog, self.split), scorers, list(dict.fromkeys(self.cutoffs)))
         for protocol, ks in self.plan(catalog):
-            evaluator = heldout if isinstance(protocol, Heldout) else Evaluator(protocol, scorers)
-            parts.append(evaluator.results(ks))
-            if ks == ["all"] and len(self.protocols) == 1:
-                parts.append(
-                    evaluator.curve([*CURVE_KS, "all"], CURVE_QUESTIONS).assign(detail="k curve, on a sample")
-                )
-        shared = {name: run.settings[name] for name in ("label", "seed")}
-        results = pd.concat(parts, ignore_index=True)
-        results["detail"] = results.reindex(columns=["detail"])["detail"].astype("str").fillna("")
+            measurements += (
+                heldout if isinstance(protocol, Heldout) else Evaluator(protocol, scorers)
+            ).measure(ks)
+        return measurements, heldout
+
+    def result(
+        self, run: Run, catalog: Catalog, measurements: list[Measurement], heldout: Evaluator
+    ) -> EvaluationResult:
+        results = table_of(measurements)
+        if results.empty or not results["metric"].isin(["accuracy", "auc", "mrr"]).any():
+            raise InputError(
+                f"No question could be made from {catalog.name}: its categories are too small. Add items."
+            )
         results = results.assign(
-            **shared,
+            **{name: run.settings[name] for name in ("label", "seed")},
             trained_on=run.catalog.name,
             dataset=catalog.name,
             origin=catalog.origin,
             split=self.split,
             questions=catalog.questions_key,
         )
-        return EvaluationResult(catalog, results, *heldout.samples(model, SAMPLES))
+        return EvaluationResult(catalog, results, *heldout.samples(run.settings["model"]["name"], SAMPLES))
 
 
 def scorer_factory(run: Run, catalog: Catalog) -> ScorerFactory:

@@ -1,12 +1,10 @@
-"""Metrics, in which ties get their fair share of credit, and intervals bootstrapped by outfit."""
+"""Metrics, in which ties get their fair share of credit."""
 
 from collections.abc import Callable
 
 import numpy as np
 from scipy.special import digamma
 
-TOP = 10
-RESAMPLES = 200
 Statistic = Callable[[np.ndarray], float]  # from one weight per question
 
 
@@ -25,6 +23,12 @@ def reciprocal_rank(above: np.ndarray, level: np.ndarray) -> np.ndarray:
     return (digamma(above + level + 1) - digamma(above + 1)) / np.maximum(level, 1)
 
 
+def ndcg_within(top: int, above: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """The mean of 1 / log2(1 + rank), or of 0 past `top`, over the places that the tie covers."""
+    gains = np.append(0, np.cumsum(1 / np.log2(np.arange(2, top + 2))))
+    return (gains[np.minimum(above + level, top)] - gains[np.minimum(above, top)]) / np.maximum(level, 1)
+
+
 def mean_of(values: np.ndarray) -> Statistic:
     return lambda weights: float(weights @ values / weights.sum())
 
@@ -38,15 +42,3 @@ def auc_of(scores: np.ndarray, labels: np.ndarray) -> Statistic:
         return float(real @ (np.cumsum(false) - false / 2) / (real.sum() * false.sum()))
 
     return auc
-
-
-def with_interval(statistic: Statistic, clusters: np.ndarray) -> tuple[float, float, float]:
-    """The statistic and its 95% interval. The questions of a cluster are drawn together."""
-    names, clusters = np.unique(clusters, return_inverse=True)
-    rng, count = np.random.default_rng(0), len(names)
-    draws = (np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
-    with np.errstate(invalid="ignore"):
-        value = statistic(np.ones(len(clusters)))
-        values = np.array([statistic(draw[clusters].astype(float)) for draw in draws])
-    low, high = np.nanquantile(values, [0.025, 0.975]) if np.isfinite(values).any() else (value, value)
-    return value, float(low), float(high)

@@ -12,5 +12,6 @@ one_or_more = BeforeValidator(
 K = Annotated[int, Field(ge=0, le=MOST_K)] | Literal["all"]
 Ks = Annotated[list[K], one_or_more]
 Protocols = Annotated[list[Literal["heldout", "paper"]], one_or_more, Field(min_length=1)]
+Cutoffs = Annotated[list[Annotated[int, Field(ge=1, le=MOST_K)]], one_or_more, Field(min_length=1)]
 Split = Literal["valid", "test"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]

@@ -76,11 +76,15 @@ class Heldout(Protocol):
 
     name, matched = "heldout", True
 
+    @cached_property
+    def neighbours(self) -> Groups:
+        return self.catalog.by_id(self.training.neighbours)
+
     def default_ks(self) -> list[K]:
         return ["all"]
 
     def edges(self, outfit: list[int], choices: list[int], whole: list[int], k: int) -> set[Edge]:
-        return edges_around(self.training.neighbours, outfit + choices, k)
+        return edges_around(self.neighbours, outfit + choices, k)
 
 
 class Paper(Protocol):
@@ -91,7 +95,7 @@ class Paper(Protocol):
     @cached_property
     def searched(self) -> Context:
         if not self.catalog.links:
-            return self.context_of(self.split)
+            return Context(self.catalog.asked(self.split), len(self.catalog))
         return self.context_of("train", "valid") if self.split == "test" else self.training
 
     def default_ks(self) -> list[K]:

@@ -17,6 +17,8 @@ CHOICES = 4
 SUBSET_SIZE = 3
 MOST_QUESTIONS = 10_000  # generated for one task; more would narrow no interval that matters
 MOST_LINKS = 100_000
+MOST_TO_CALIBRATE = 2000
+DRAWS_PER_OUTFIT = 8
 Q = TypeVar("Q", Fitb, Compat)
 
 
@@ -41,14 +43,17 @@ class QuestionSets:
     matched: bool
 
     @cached_property
+    def groups(self) -> Groups:
+        return self.catalog.asked(self.split)
+
+    @cached_property
     def outfits(self) -> Groups:
-        outfits = self.catalog.split(self.split)
         most = MOST_LINKS if self.catalog.links else MOST_QUESTIONS
-        return outfits.take(np.sort(self._rng().permutation(len(outfits))[:most]))
+        return self.groups.take(np.sort(self._rng().permutation(len(self.groups))[:most]))
 
     @cached_property
     def negatives(self) -> NegativeSampler:
-        return NegativeSampler(self.catalog, self.split, self.matched)
+        return NegativeSampler(self.catalog, self.split, self.groups, self.matched)
 
     def fitb(self, variant: str) -> Asked[Fitb]:
         questions = self.catalog.fitb.get(self.split)
@@ -72,6 +77,8 @@ class QuestionSets:
         return self.blanks[0].sample(1, self._rng())
 
     def compat(self, variant: str) -> Asked[Compat]:
+        if self.catalog.links:
+            return self._links
         questions = self.catalog.compat.get(self.split)
         if questions is None or "resampled" in variant:
             real = self.outfits if questions is None else questions.outfits.take(questions.labels)
@@ -79,7 +86,7 @@ class QuestionSets:
         return Asked(Compat(self._cut(questions.outfits, variant), questions.labels), questions.outfits)
 
     @cached_property
-    def links(self) -> Asked[Compat]:
+    def _links(self) -> Asked[Compat]:
         questions = (
             self.negatives.against(self.outfits, self._rng()) if self.matched else self._against_any_pair()
         )
@@ -87,7 +94,11 @@ class QuestionSets:
 
     def _against_any_pair(self) -> Compat:
         everything = Context(self.catalog.known_at(self.split), len(self.catalog))
-        wrong = non_edges(everything, np.flatnonzero(everything.popularity), len(self.outfits), self._rng())
+        items = self.catalog.id_order
+        items = items[
+            np.isin(items, self.groups.members) if self.catalog.holdout else everything.popularity[items] > 0
+        ]
+        wrong = non_edges(everything, items, len(self.outfits), self._rng())
         pairs = Groups.join(self.outfits, Groups.from_matrix(wrong))
         return Compat(pairs, np.arange(len(pairs)) < len(wrong))
 
@@ -96,3 +107,17 @@ class QuestionSets:
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(SPLITS.index(self.split))
+
+
+class CalibrationSets(QuestionSets):
+    """Validation questions to fit a calibration on. They hold no item of a new range."""
+
+    @cached_property
+    def groups(self) -> Groups:
+        return self.catalog.by_id(self.catalog.split("valid"))
+
+    @cached_property
+    def outfits(self) -> Groups:
+        """Few outfits are used several times over, each time against another shuffled one."""
+        count = min(MOST_TO_CALIBRATE, DRAWS_PER_OUTFIT * len(self.groups))
+        return self.groups.take(np.resize(self._rng().permutation(len(self.groups)), count))

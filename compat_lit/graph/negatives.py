@@ -9,31 +9,39 @@ from data_prep.questions import Compat
 
 TRIES = 8
 FEWEST_PEERS = 3
+BANDS_PER_DOUBLING = (3, 1, 0.4, 0)  # of popularity. The last two are the relaxed ones.
+MOST_BANDS = 128
 
 
 class NegativeSampler:
-    """Draws stand-ins for the items of a split, of the same category and `catalog.match` attributes.
+    """Draws stand-ins for the items of `outfits`, of the same category and `catalog.match` attributes.
 
-    If `matched`, they are also as popular in training, and come from that split where they can, so
+    If `matched`, they are also as popular in training, and come from `outfits` where they can, so
     that they follow the same distribution as the right answers. An item without such peers gets no
     stand-in, since popularity would give it away. Only if most lack them are first the popularity
-    and then the attributes relaxed. The category never is.
+    and then the attributes relaxed. The category never is, nor whether an item is new.
     """
 
-    def __init__(self, catalog: Catalog, split: str, matched: bool) -> None:
-        outfits = catalog.split(split)
-        self.size, everything = len(catalog), np.arange(len(catalog))
+    def __init__(self, catalog: Catalog, split: str, outfits: Groups, matched: bool) -> None:
+        self.size, everything = len(catalog), catalog.id_order
         self.known_links = Context(catalog.known_at(split), self.size) if catalog.links else None
-        strata = catalog.codes("category", *catalog.match)
-        close, loose = [(strata, np.unique(outfits.members)), (strata, everything)], []
+        popularity = np.bincount(catalog.split("train").members, minlength=self.size)
+        is_new = catalog.is_held_out.astype(int) + (matched & (popularity == 0))
+        strata = catalog.codes("category", *catalog.match) * 3 + is_new
         if matched:
-            popularity = np.log2(1 + np.bincount(catalog.split("train").members, minlength=self.size))
-            bands = [strata * 128 + np.ceil(popularity * steps).astype(np.int64) for steps in (3, 1, 0.4, 0)]
+            doublings = np.log2(1 + popularity)
+            bands = [
+                strata * MOST_BANDS + np.ceil(doublings * steps).astype(int) for steps in BANDS_PER_DOUBLING
+            ]
             tiers = [(band, pool) for band in bands for pool in (outfits.members, everything)]
             close, loose = tiers[:4], tiers[4:]
+        else:
+            used = everything[np.isin(everything, outfits.members)]
+            close, loose = [(strata, used), (strata, everything)], []
         cells = close[-1][0]
         enough_peers = np.mean(np.bincount(cells)[cells[outfits.members]] > FEWEST_PEERS) >= 0.5
-        tiers = close if enough_peers else [*close, *loose, (catalog.codes("category"), everything)]
+        any_attributes = catalog.codes("category") * 3 + is_new, everything
+        tiers = close if enough_peers else [*close, *loose, any_attributes]
         self.tiers = [(cells, pool[np.argsort(cells[pool], kind="stable")]) for cells, pool in tiers]
 
     def beside(

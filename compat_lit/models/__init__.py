@@ -5,5 +5,6 @@ from compat_lit.models.paper.network import PaperModel
 from compat_lit.models.ranker.layer import RankerLayer
 from compat_lit.models.ranker.network import Ranker
 from compat_lit.models.siamese.network import Siamese
+from compat_lit.models.transformer.network import SetTransformer
 
-__all__ = ["GraphConv", "PaperModel", "Ranker", "RankerLayer", "Siamese"]
+__all__ = ["GraphConv", "PaperModel", "Ranker", "RankerLayer", "SetTransformer", "Siamese"]

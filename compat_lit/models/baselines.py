@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,10 @@ from torch.nn.functional import normalize
 
 from compat_lit.graph.context import Context
 from compat_lit.models.base import Scaler
+from compat_lit.models.ease import ease_weights
 from compat_lit.models.scorer import Scorer, chunks
 from data_prep.catalog import Catalog
+from data_prep.features.backdrop import backdrop_colours
 from data_prep.groups import Groups
 
 Vectors = Callable[[np.ndarray], Any]  # nodes to one dense or sparse row each
@@ -49,12 +51,17 @@ class DotScorer(Scorer):
 def _products(left: Any, right: Any) -> np.ndarray:
     if sp.issparse(left):
         return (left @ right.T).toarray()
-    return (torch.from_numpy(left) @ torch.from_numpy(right).T).numpy()
+    return (torch.from_numpy(left) @ torch.from_numpy(right).T).float().numpy()
 
 
 def _per_item(values: np.ndarray) -> Scorer:
     column = values.astype(np.float32)[:, None]
     return DotScorer(lambda nodes: np.ones((len(nodes), 1), np.float32), column.__getitem__)
+
+
+def chance(catalog: Catalog, context: Context) -> Scorer:
+    """All candidates tie, which earns exactly what guessing would."""
+    return _per_item(np.zeros(context.size))
 
 
 def popularity(catalog: Catalog, context: Context) -> Scorer:
@@ -99,7 +106,25 @@ def from_suggestions(suggestions: sp.csr_array, context: Context) -> Scorer:
     )
 
 
-def baselines(catalog: Catalog) -> dict[str, Callable[[Catalog, Context], Scorer]]:
+def ease(catalog: Catalog, context: Context) -> Scorer:
+    identity = sp.eye_array(context.size, dtype=np.float32, format="csr")
+    return DotScorer(ease_weights(context).__getitem__, identity.__getitem__)
+
+
+def backdrop(colours: np.ndarray, context: Context) -> Scorer:
+    """−|q − c|² between the colours of the photos' corners, as (2q, −1, −|q|²) · (c, |c|², 1)."""
+    colours = colours[context.items].astype(float)
+    squares, ones = (colours**2).sum(axis=1), np.ones(len(colours))
+    left, right = np.column_stack([2 * colours, -ones, -squares]), np.column_stack([colours, squares, ones])
+    return DotScorer(left.__getitem__, right.__getitem__)
+
+
+def baselines(catalog: Catalog) -> dict[str, Callable[[Context], Scorer]]:
     for_links = [common_neighbours] if catalog.links else []
-    chosen = [popularity, cosine, cooccurrence, *for_links, blind]
-    return {baseline.__name__: baseline for baseline in chosen}
+    found: dict[str, Callable[[Context], Scorer]] = {
+        baseline.__name__: partial(baseline, catalog)
+        for baseline in (popularity, cosine, cooccurrence, ease, *for_links)
+    }
+    if (colours := backdrop_colours(catalog)) is not None:
+        found["backdrop"] = partial(backdrop, colours)
+    return found | {"blind": partial(blind, catalog), "chance": partial(chance, catalog)}

@@ -3,6 +3,21 @@
 import numpy as np
 from scipy.special import expit
 
+from data_prep.groups import Groups
+
+LARGEST_CALIBRATED = 10  # larger outfits are too rare to fit on
+
+
+def outfit_features(outfits: Groups, member_scores: list[np.ndarray]) -> np.ndarray:
+    """A one, and the mean and the least of each of the scores, all with three slopes in the outfit's size."""
+    summaries = [np.ones(len(outfits))]
+    for scores in member_scores:
+        summaries += [outfits.mean(scores), np.minimum.reduceat(scores, outfits.offsets[:-1]).astype(float)]
+    sizes = outfits.sizes.clip(max=LARGEST_CALIBRATED)
+    return np.column_stack(
+        [summary * slope for summary in summaries for slope in (1, 1 / sizes, np.log(sizes))]
+    )
+
 
 def fit_calibration(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Logistic weights at even odds, with the intercept last. With one class only, they say 0.5 to all."""

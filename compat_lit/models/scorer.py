@@ -14,7 +14,7 @@ CELLS_AT_ONCE = 2**25
 class Scorer(ABC):
     """Scores within one context. Queries, candidates and outfits hold that context's nodes."""
 
-    # Whether `outfits` is a probability by the model's own definition, to be cut at 0.5 as it is.
+    # Whether `outfits` is a probability by the model's own definition, which the paper cuts at 0.5.
     decides = False
 
     @abstractmethod
@@ -36,21 +36,20 @@ class Scorer(ABC):
         """One score for each outfit of two or more items."""
         return outfits.mean(self.fits(outfits))
 
-    def outfit_features(self, outfits: Groups) -> np.ndarray:
-        """What a calibration may use to tell real outfits from others, as (outfits, features)."""
-        scores = self.outfits(outfits)
-        return np.stack([scores, scores > 0], axis=1)
+    def member_scores(self, outfits: Groups) -> list[np.ndarray]:
+        """What a calibration may use: one or more scores of each member against the rest of its outfit."""
+        return [self.fits(outfits)]
 
 
-def search_categories(
-    scorer: Scorer, queries: Groups, answers: np.ndarray, categories: np.ndarray, barred: sp.csr_array
+def search_pools(
+    scorer: Scorer, queries: Groups, answers: np.ndarray, strata: np.ndarray, barred: sp.csr_array
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Some of the queries at a time: their numbers, the items of their answers' category, and the scores.
+    """Some of the queries at a time: their numbers, the items in their answers' stratum, and the scores.
 
     What the queries × items matrix `barred` marks scores minus infinity, unless it is the answer.
     """
-    for category in np.unique(categories[answers]):
-        pool, asking = np.flatnonzero(categories == category), np.flatnonzero(categories[answers] == category)
+    for stratum in np.unique(strata[answers]):
+        pool, asking = np.flatnonzero(strata == stratum), np.flatnonzero(strata[answers] == stratum)
         for which in (asking[part] for part in chunks(len(asking), CELLS_AT_ONCE // len(pool))):
             scores = scorer.search(queries.take(which), pool)
             rows, places = barred[which][:, pool].nonzero()

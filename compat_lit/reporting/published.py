@@ -41,10 +41,13 @@ TABLES_3_AND_4: dict[str, Table] = {
         ("McAuley et al.", "all"): (95.1, None, None, 94.3),
         ("paper_no_context", "0"): (90.7, 62.5, 73.2, 91.5),
         ("paper", "0"): (79.5, 61.8, 68.5, 71.7),
-        ("paper", "3"): (82.7, 73.9, 79.7, 94.5),
+        ("paper", "3"): (None, 73.9, 79.7, 94.5),
+        ("paper, Table 3", "3"): (94.5, None, None, None),
+        ("paper, Table 4b", "3"): (82.7, None, None, None),
         ("paper", "10"): (94.0, 74.3, 83.2, 94.8),
     },
 }
+TABLES_DIFFER = "For men, bought together, k=3, the paper gives 94.5 in Table 3 and 82.7 in Table 4b."
 
 
 def published() -> pd.DataFrame:

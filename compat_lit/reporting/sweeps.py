@@ -8,7 +8,7 @@ from scipy import stats
 
 from compat_lit.outputs import RESULTS, is_ours
 from compat_lit.reporting import figures, tables
-from compat_lit.reporting.published import published
+from compat_lit.reporting.published import TABLES_DIFFER, published
 from compat_lit.reporting.report import PROTOCOL_NOTES, Section
 from data_prep.runtime.errors import InputError, unknown
 from data_prep.tables import read_table, unescape_formulas
@@ -109,9 +109,8 @@ def sections(results: pd.DataFrame, summary: pd.DataFrame, gaps: pd.DataFrame | 
     for (protocol, origin, split, links), rows in summary.groupby(
         ["protocol", "origin", "split", _is_links(summary)], sort=False
     ):
-        title = (
-            f"{'Links' if links else 'Outfits'}, protocol={protocol}, {split} split"
-            + f" ({origin} data)" * (origin != "real")
+        title = f"{'Links' if links else 'Outfits'}, protocol={protocol}, {split} split" + (
+            "" if origin == "real" else f" ({origin} data)"
         )
         moved = rows["trained_on"] != rows["dataset"]
         one_source = rows[moved].groupby("dataset")["trained_on"].nunique().le(1).all()
@@ -125,10 +124,13 @@ def sections(results: pd.DataFrame, summary: pd.DataFrame, gaps: pd.DataFrame | 
         for name, part in rows.groupby(by, sort=False):
             part, index = tables.by_context(part, "contender")
             found.append((str(name), tables.spread(part, part["cell"], index, across[part.index])))
-        yield Section(title, PROTOCOL_NOTES[str(protocol)], found)
+        note = PROTOCOL_NOTES[str(protocol)]
+        if rows["contender"].str.contains("Table 4b").any():
+            note += f" {TABLES_DIFFER}"
+        yield Section(title, note, found)
     for title, rows in tables.by_data_and_protocol(results[results["trained_on"] == results["dataset"]]):
-        if plot := figures.against_k(rows, "contender"):
-            yield Section(f"Against k: {title}", plot=plot)
+        if plots := figures.against_k(rows, "contender"):
+            yield Section(f"Against k: {title}", plots=plots)
 
 
 def _is_links(rows: pd.DataFrame) -> pd.Series:

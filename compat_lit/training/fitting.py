@@ -50,7 +50,7 @@ def fit(
     data = CompatDataModule(catalog, module.make_sampler)
     data.setup("fit")  # the usual number of steps follows from the graph
 
-    options = TRAINER_DEFAULTS | {"default_root_dir": checkpoints.parents[1]} | settings["trainer"]
+    options = TRAINER_DEFAULTS | {"default_root_dir": checkpoints.parent} | settings["trainer"]
     options |= {"accelerator": device.type} | precision_options(options.pop("precision"), device)
     if options.get("max_steps") in (None, -1):
         options["max_steps"] = data.sampler.steps

@@ -61,7 +61,7 @@ class Job:
         self.evaluation.plan(catalog)  # refuses a wrong k before the training, not after it
         self.folder = self.out or _free_folder(slug(f"{catalog.name}-{self.settings['model']['name']}"))
         self.keys = self._keys(catalog, targets)
-        self.checkpoints = self.folder / CHECKPOINTS / self.keys["training"]
+        self.checkpoints = self.folder / f"{CHECKPOINTS}-{self.keys['training']}"
         if is_first_process():
             self._lead(catalog, targets)
         else:
@@ -99,11 +99,12 @@ class Job:
                 run.save(self.folder, self.keys)
                 for path in list(draft.iterdir()):
                     path.replace(self.folder / path.name)
-            shutil.rmtree(self.folder / CHECKPOINTS)
+            for checkpoints in list(self.folder.glob(f"{CHECKPOINTS}*")):
+                shutil.rmtree(checkpoints)
             log_results(logger, results.headline, results.sections)
-        results.show(self.folder)
+        results.show(self.folder, self.folder)
         if not self.sweep:
-            anchor = catalog.ids[catalog.split("test")[0][0]]
+            anchor = catalog.ids[catalog.groups.members[0]]
             print(f"Next:    {command_line('compat_lit.recommend', run=self.folder, outfit=[anchor])}")
             print(f"         {command_line('compat_lit.serve', run=self.folder)}")
 

@@ -2,7 +2,6 @@
 
 import inspect
 import io
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from compat_lit.evaluation.evaluation import Evaluation
 from compat_lit.reporting.figures import png
 from compat_lit.reporting.report import Section, Tile
 from data_prep.runtime.errors import InputError, unknown
+from data_prep.runtime.files import slug
 from data_prep.runtime.settings import build, checked, target_of
 
 
@@ -30,7 +30,7 @@ def tracked(
     sweep: Path | None,
 ) -> Iterator[Logger | None]:
     """A logger that is closed when the job ends, and marked as failed if the job did."""
-    facets = {"dataset_name": dataset, "model_name": settings["model"]["name"]}
+    facets = {"dataset_name": dataset, "model_name": settings["model"]["name"], "split": evaluation.split}
     facets |= {
         "protocol": ",".join(evaluation.protocols),
         "k": ",".join(map(str, evaluation.ks)) or "default",
@@ -101,7 +101,8 @@ def _wandb_logger(
 @_never_fatal()
 def log_results(logger: Logger | None, results: pd.DataFrame, sections: list[Section]) -> None:
     own = results[(results["model"] == results["model"].iloc[0]) & (results["slice"] == "all")]
-    own = own.assign(key=own[["protocol", "task", "variant", "metric"]].agg("/".join, axis="columns"))
+    keys = own[["protocol", "task", "variant", "metric"]].agg("/".join, axis="columns")
+    own = own.assign(key=keys.where(own["split"] == "test", own["split"].map(slug) + "/" + keys))
     at_home = own[own["dataset"] == own["dataset"].iloc[0]]
     figures = {f"on/{row.dataset}/{row.key}/k={row.k}": row.value for row in own.itertuples()}
     figures |= {f"{row.key}/k={row.k}": row.value for row in at_home.itertuples()}
@@ -126,9 +127,9 @@ def _media(run: Any, results: pd.DataFrame, sections: list[Section]) -> dict[str
     # As a file of the run. Otherwise it would be an artifact, which waits for the sync in the home folder.
     media["results"].bind_to_run(run, "results", run.step)
     for section in sections:
-        if section.plot:
-            key = "plots/" + re.sub(r"\W+", "_", section.title)
-            media[key] = wandb.Image(Image.open(io.BytesIO(png(section.plot))), caption=section.title)
+        for plot in section.plots:
+            title = f"{section.title} {plot.axes[0].get_title()}"
+            media[f"plots/{slug(title)}"] = wandb.Image(Image.open(io.BytesIO(png(plot))), caption=title)
         for number, sample in enumerate(section.samples):
             if shown := photos(sample.outfit) + photos(sample.choices):
                 media[f"samples/{number}"] = shown

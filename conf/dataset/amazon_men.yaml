@@ -11,3 +11,4 @@ features: null         # an .npz with item_id and features, in place of Amazon's
 skip_bad_photos: true
 match: []
 variants: [original]
+holdout: []            # items to test on as a new range: [season=2023], random, or a share

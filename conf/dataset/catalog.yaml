@@ -6,3 +6,4 @@ columns: {}            # our column names to yours: dataset.columns.item_id=SKU
 match: []              # attributes that generated wrong answers share with the right one
 split_seed: 0
 skip_bad_photos: false
+holdout: []            # items to test on as a new range: [season=2023], random, or a share

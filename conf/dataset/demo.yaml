@@ -6,3 +6,4 @@ items: 768
 outfits: 900
 features: null
 split_seed: 0
+holdout: []            # items to test on as a new range: [season=2023], random, or a share

@@ -7,3 +7,4 @@ features: null         # an .npz with item_id and features, in place of photos
 skip_bad_photos: true
 match: []
 variants: [original]
+holdout: []            # items to test on as a new range: [season=2023], random, or a share

@@ -33,7 +33,7 @@ ROOT = Path(__file__).parents[2]
 CONF = ROOT / "compat_lit/conf" if (ROOT / "compat_lit/conf").is_dir() else ROOT / "conf"  # wheel or checkout
 PATH_KEYS = ("run", "out", "dataset.dir", "dataset.features", "dataset.links")
 TEXT_KEYS = ("label", "dataset.name", "backbone.name")
-LIST_KEYS = ("dataset.match",)
+LIST_KEYS = ("dataset.match", "dataset.holdout")
 SWEEP_FLAGS = {"-m", "--multirun"}
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 

@@ -11,15 +11,19 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.workloads import catalog_of
 from compat_lit.evaluation import metrics
+from compat_lit.evaluation.measurements import Measurement, table_of
 from compat_lit.evaluation.protocols import Heldout, Paper
 from compat_lit.evaluation.questions import QuestionSets
+from compat_lit.evaluation.retrieval import Retrieval
 from compat_lit.evaluation.tasks import Evaluator
 from compat_lit.graph.context import Context
-from compat_lit.models.baselines import blind, cooccurrence, cosine, popularity
+from compat_lit.models import ease as ease_module
+from compat_lit.models.baselines import blind, chance, cooccurrence, cosine, ease, popularity
 from data_prep.catalog import Catalog, item_table
 from data_prep.groups import Groups
 from data_prep.outfits import TRAIN, with_groups
 from data_prep.readers import polyvore_outfits
+from tests.support import random_groups
 
 
 def skewed_catalog(size, outfits, links=False):
@@ -40,14 +44,12 @@ def catalog():
     return skewed_catalog(6000, 6000)
 
 
-def figures(protocol, ks, *scorers):
+def figures(protocol, ks, *scorers, slice="all"):
     evaluator = Evaluator(
         protocol, {scorer.__name__: partial(scorer, protocol.catalog) for scorer in scorers}
     )
-    rows = evaluator.results(ks).reindex(
-        columns=["model", "task", "variant", "slice", "metric", "value", "detail"]
-    )
-    rows = rows[rows["detail"].isna() & (rows["slice"] == "all") & (rows["variant"] == "original")]
+    rows = table_of(evaluator.measure(ks))
+    rows = rows[(rows["detail"] == "") & (rows["slice"] == slice) & (rows["variant"] == "original")]
     return rows.set_index(["model", "task", "metric"])["value"]
 
 
@@ -58,6 +60,9 @@ def test_ties_get_their_mean_credit_over_all_orders(scores, top):
     )
     standing = metrics.standing(np.array([scores]), np.array(scores[:1]))
     assert metrics.hit_within(top, *standing)[0] == pytest.approx(np.mean(ranks <= top))
+    assert metrics.ndcg_within(top, *standing)[0] == pytest.approx(
+        np.mean((ranks <= top) / np.log2(1 + ranks))
+    )
     assert metrics.reciprocal_rank(*standing)[0] == pytest.approx(np.mean(1 / ranks))
 
 
@@ -71,9 +76,16 @@ def test_auc_equals_scikit_learns():
 
 def test_repeating_an_outfits_questions_does_not_narrow_the_interval():
     credit, outfits = np.random.default_rng(0).integers(2, size=100), np.arange(100)
-    once = metrics.with_interval(metrics.mean_of(credit), outfits)
-    assert metrics.with_interval(metrics.mean_of(credit.repeat(5)), outfits.repeat(5)) == pytest.approx(once)
-    assert once[2] - once[1] == pytest.approx(0.196, abs=0.04)
+    (once,) = Measurement({}, {"a": credit}, outfits).rows()
+    (repeated,) = Measurement({}, {"a": credit.repeat(5)}, outfits.repeat(5)).rows()
+    assert (repeated["low"], repeated["high"]) == pytest.approx((once["low"], once["high"]))
+    assert once["high"] - once["low"] == pytest.approx(0.196, abs=0.04)
+
+
+def test_the_lead_is_paired_by_question():
+    credit = np.random.default_rng(0).integers(2, size=100).astype(float)
+    _, other = Measurement({}, {"model": credit, "other": credit - 0.01}, np.arange(100)).rows()
+    assert (other["lead_low"], other["lead_high"]) == pytest.approx((0.01, 0.01))
 
 
 @pytest.mark.parametrize("k", [3, "all"])
@@ -107,7 +119,7 @@ def test_only_uniform_wrong_links_reward_popularity():
     )
     assert figures(Paper(links), ["all"], popularity)["popularity", "link", "auc"] > 0.75
     for matched in (True, False):
-        questions = QuestionSets(links, "test", matched).links.questions
+        questions = QuestionSets(links, "test", matched).compat("original").questions
         a, b = questions.outfits.members.reshape(-1, 2).T
         assert (Context(links.groups, len(links)).joined(a, b) == questions.labels).all()
 
@@ -147,21 +159,92 @@ def test_the_subset_variant_leaves_the_answer_its_edges_to_dropped_items():
 
 
 def test_retrieval_ranks_equal_a_plain_loop(catalog):
-    evaluator, scorer = Evaluator(Heldout(catalog), {}), popularity(catalog, Heldout(catalog).training)
-    queries, answers = evaluator.sets.blanks
-    above, level, _ = evaluator.ranks(scorer, queries, answers)
-    uses, categories = evaluator.training.popularity, catalog.codes("category")
+    training, categories = Heldout(catalog).training, catalog.codes("category")
+    queries, answers = QuestionSets(catalog, "test", True).blanks
+    retrieval, uses = Retrieval(catalog, training, {}, [10]), training.popularity
+    found = retrieval.standings(popularity(catalog, training), queries, answers, retrieval.strata)
     for n in range(100):
-        pool = uses[np.setdiff1d(np.flatnonzero(categories == categories[answers[n]]), queries[n])]
-        assert (above[n], level[n]) == ((pool > uses[answers[n]]).sum(), (pool == uses[answers[n]]).sum())
+        pool, own = (
+            uses[np.setdiff1d(np.flatnonzero(categories == categories[answers[n]]), queries[n])],
+            uses[answers[n]],
+        )
+        assert [part[n] for part in found[:3]] == [len(pool), (pool > own).sum(), (pool == own).sum()]
+
+
+def test_questions_with_too_few_candidates_are_left_out_and_counted(catalog):
+    is_small = np.isin(np.arange(len(catalog)), np.arange(100, 110))
+    small = replace(catalog, items=catalog.items.assign(category=np.where(is_small, "small", "large")))
+    evaluator = Evaluator(Heldout(small), {"chance": partial(chance, small)}, [10, 3])
+    queries, answers = evaluator.sets.blanks
+    rows = (
+        table_of(evaluator.retrieval("original", queries))
+        .query("slice == 'all'")
+        .set_index(["metric", "detail"])
+    )
+    left_out = rows.loc["recall@10", "left out"]
+    assert (
+        left_out["value"] * left_out["n"] == pytest.approx(is_small[answers].sum())
+        and is_small[answers].any()
+    )
+    assert rows["n"]["recall@10", ""] == (~is_small[answers]).sum() < rows["n"]["recall@3", ""]
+    assert rows["value"]["recall@10", ""] == pytest.approx(10 / 5990, rel=0.01)
+
+
+@pytest.mark.parametrize("links", [False, True])
+def test_no_calibration_is_fitted_on_the_questions_that_it_is_scored_on(links):
+    """With 60 noise scores for each member, a fit on the questions themselves would be nearly perfect."""
+
+    def noise(catalog, context):
+        scorer, rng = chance(catalog, context), np.random.default_rng(0)
+        scorer.member_scores = lambda outfits: list(rng.random((60, len(outfits.members))))
+        return scorer
+
+    found = figures(Heldout(skewed_catalog(600, 1000, links), "valid"), [0], noise)
+    assert found["noise", "link" if links else "compat", "auc"] < 0.65
+
+
+def test_every_scorer_gets_the_same_calibration(catalog):
+    """Upside down, a scorer says as much as before; a plain mean would rank its outfits in reverse."""
+    pairs = Context(catalog.groups, len(catalog))
+
+    def knowing(catalog, context):
+        return cooccurrence(catalog, pairs)
+
+    def upside_down(catalog, context):
+        scorer = knowing(catalog, context)
+        return replace(scorer, left=lambda nodes: -scorer.left(nodes))
+
+    found = figures(Heldout(catalog), ["all"], knowing, upside_down)
+    assert min(found["knowing", "compat", "auc"], found["upside_down", "compat", "auc"]) > 0.95
+
+
+@pytest.mark.parametrize("blocks", ["one", "many"])
+def test_ease_equals_its_closed_form(blocks, monkeypatch):
+    rng = np.random.default_rng(0)
+    parts = [random_groups(rng, 12, size, most=3) for size in (20, 4, 5, 9)]
+    outfits = Groups.join(*(part.with_members(part.members * 4 + n) for n, part in enumerate(parts)))
+    monkeypatch.setattr(ease_module, "SMALL_BLOCK", 1000 if blocks == "one" else 6)
+    x = outfits.incidence(90).toarray()
+    p = np.linalg.inv(x.T @ x + ease_module.REGULARISER * np.eye(90))
+    found = ease_module.ease_weights(Context(outfits, 90)).toarray()
+    np.testing.assert_allclose(found, np.eye(90) - p / np.diag(p), atol=1e-5)
+
+
+def test_ease_keeps_the_most_used_items_of_a_large_component(catalog, monkeypatch):
+    monkeypatch.setattr(ease_module, "LARGEST_BLOCK", 500)
+    context = Heldout(catalog).training
+    kept = ease_module.ease_weights(context).count_nonzero(axis=1)
+    assert kept.max() == ease_module.WEIGHTS_PER_ITEM and (kept > 5).sum() == 500
+    assert context.popularity[kept > 5].min() >= context.popularity[kept == 0].max()
 
 
 def test_baselines_on_mango(real_data):
-    found = figures(Heldout(catalog_of(real_data / "mango")), ["all"], popularity, cosine, cooccurrence)
+    found = figures(Heldout(catalog_of(real_data / "mango")), ["all"], popularity, cosine, cooccurrence, ease)
     reference = {
         "popularity": (0.258, 0.510, 0.183),
         "cosine": (0.318, 0.560, 0.069),
         "cooccurrence": (0.553, 0.792, 0.456),
+        "ease": (0.539, 0.794, 0.479),
     }
     for name, values in reference.items():
         ours = [

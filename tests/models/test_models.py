@@ -40,7 +40,13 @@ MODELS = {
     "paper": PAPER,
     "paper, sampled": [*PAPER, "model.training.batch_size=256", "trainer.precision=32"],
     "paper, depth 2": [*PAPER, "model.depth=2"],
-    "paper, no context": [*PAPER[1:], "model=paper_no_context"],
+    "paper, no context": [*PAPER[1:], "model=paper_no_context", "trainer.max_steps=400"],
+    "transformer": [
+        "model=transformer",
+        "model.width=32",
+        "model.training.batch_size=256",
+        "trainer.max_steps=80",
+    ],
     "siamese, frozen": ["model=siamese_frozen", "trainer.max_steps=400", "model.training.lr=0.1"],
     "siamese": ["model=siamese", "trainer.max_steps=100", "model.training.check_triplets=64"],
 }
@@ -97,7 +103,7 @@ def test_embeddings_are_by_id_and_follow_the_known_outfits(name, run):
     before = stylist.embeddings()
     assert before.index.name == "item_id" and list(before.index) == list(stylist.catalog.ids)
     moved = (stylist.add(outfits=[["red-0-7", "blue-1-7"]]).embeddings() - before).abs().max(axis="columns")
-    has_context = "siamese" not in name and "no context" not in name
+    has_context = not any(word in name for word in ("siamese", "transformer", "no context"))
     assert (moved.idxmax() in ("red-0-7", "blue-1-7") and moved.max() > 1e-3) == has_context
 
 
@@ -152,7 +158,7 @@ def test_several_new_items_score_as_if_added(shop_run, context):
 def test_shared_and_separate_candidates_agree(run):
     loaded, rng = Run.load(run), np.random.default_rng(0)
     context, queries = Context(loaded.catalog.groups, len(loaded.catalog)), random_groups(rng, 7, 100)
-    scorers = [baseline(loaded.catalog, context) for baseline in baselines(loaded.catalog).values()]
+    scorers = [baseline(context) for baseline in baselines(loaded.catalog).values()]
     pool = np.arange(100, 120)
     for scorer in [loaded.model.scorer(loaded.inputs, context), *scorers]:
         np.testing.assert_allclose(

@@ -22,7 +22,17 @@ COMMANDS = [
     "data_prep",
     *(
         f"compat_lit.{name}"
-        for name in ["train", "evaluate", "recommend", "update", "serve", "gather", "dashboard", "style"]
+        for name in [
+            "train",
+            "evaluate",
+            "recommend",
+            "update",
+            "serve",
+            "curve",
+            "gather",
+            "dashboard",
+            "style",
+        ]
     ),
 ]
 

@@ -72,6 +72,7 @@ def use_the_stand_in(shop, work):
             ],
             [*paper, "model.training.batch_size=64"],
             ["model=siamese", "model.training.check_triplets=16"],
+            ["model=transformer", "model.width=8"],
             paper,
         ]
     ):

@@ -133,7 +133,7 @@ def test_wandb_gets_everything_offline_under_the_dashboards_keys(shop, tmp_path)
         "heldout",
         "0,3,all",
     ]
-    assert {"results", "samples/0", "plots/shop_test_split_protocol_heldout"} <= set(found["logged"])
+    assert {"results", "samples/0", "plots/Training_Validation_score"} <= set(found["logged"])
     fitb = pd.read_csv(run / "results.csv").query("task == 'fitb' and k == 'all'")["value"].iloc[0]
     by_model, against_k, _, curves = dashboard.workspace("team", "project").sections
     assert found["logged"][by_model.panels[0].metrics[0].name] == pytest.approx(fitb)
@@ -161,3 +161,24 @@ def test_tracking_never_costs_a_run(shop, tmp_path, monkeypatch, capsys, broken)
     run = train(shop, tmp_path / "run", "logger=wandb", "trainer.max_steps=1")
     assert (run / "run.json").exists() and (run / "results.csv").exists()
     assert "The logger failed" in capsys.readouterr().err
+
+
+def test_validation_figures_have_keys_of_their_own(shop, tmp_path):
+    run = train(shop, tmp_path, "logger=wandb", "trainer.max_steps=1", "split=valid", "k=0")
+    found = offline_run(run)
+    keys = [key for key in found["logged"] if "fitb" in key]
+    assert found["config"]["split"] == "valid" and keys and all("valid/heldout/" in key for key in keys)
+    results = pd.read_csv(run / "results.csv")
+    assert results.columns[-1] == "split" and set(results["split"]) == {"valid"}
+
+
+def test_where_the_papers_tables_differ_both_are_shown():
+    name = "amazon_men_bought_together"
+    cell = [name, name, "real", "test", "paper", "link", "original", "all", "accuracy", "3"]
+    results = pd.DataFrame(
+        [[*cell, "paper", "0", 0.9, 100]], columns=[*sweeps.CELL, "contender", "seed", "value", "n"]
+    )
+    (section,) = sweeps.sections(results.assign(detail=""), sweeps.summarise(results), None)
+    column = section.tables[0][1][name]
+    assert [column[f"paper, Table {number} (published) k=3"] for number in ("3", "4b")] == ["94.5", "82.7"]
+    assert "94.5 in Table 3" in section.text

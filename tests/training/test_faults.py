@@ -41,7 +41,7 @@ def full_disk(*arguments):
 
 def test_a_killed_training_resumes_and_ends_as_an_unbroken_one(shop, tmp_path, monkeypatch):
     with start(shop, tmp_path / "killed", "trainer.max_steps=100") as process:
-        while not list(tmp_path.glob("killed/.checkpoints/*/last.ckpt")):
+        while not list(tmp_path.glob("killed/.checkpoints*/last.ckpt")):
             assert process.poll() is None, process.stdout.read()
             time.sleep(0.01)
         process.kill()
@@ -64,7 +64,7 @@ def test_a_run_that_failed_while_saving_ends_the_same(shop, tmp_path, monkeypatc
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="No space left"):
         patch.setattr(catalog, "write_matrix", full_disk)
         train(shop, tmp_path / "failed", *settings)
-    for checkpoint in tmp_path.glob("failed/.checkpoints/*/last.ckpt") if cut_off else ():
+    for checkpoint in tmp_path.glob("failed/.checkpoints*/last.ckpt") if cut_off else ():
         checkpoint.write_bytes(checkpoint.read_bytes()[:1000])
     runs = [train(shop, tmp_path / name, *settings) for name in ("failed", "unbroken")]
     assert len({(run / "state-1/weights.safetensors").read_bytes() for run in runs}) == 1

@@ -18,6 +18,7 @@ SMALL = {
     "ranker": ["model.width=8"],
     "paper": ["model=paper", "model.hidden=[8]"],
     "siamese": ["model=siamese_frozen"],
+    "transformer": ["model=transformer", "model.width=8"],
 }
 
 
@@ -41,7 +42,9 @@ def test_clipping_and_half_weights_work(shop, tmp_path, model):
     assert any(not torch.allclose(plain[name], clipped[name], atol=1e-4) for name in plain)
     half = trained("trainer.precision=bf16-true", "+trainer.gradient_clip_val=1", "seed=0")
     rounded = {name for name, value in half.items() if value.equal(value.bfloat16().to(value.dtype))}
-    assert rounded & {"projection", "pairs.omega"} and half["scaler.mean"].equal(plain["scaler.mean"])
+    assert rounded & {"projection", "pairs.omega", "query.weight"} and half["scaler.mean"].equal(
+        plain["scaler.mean"]
+    )
 
 
 def test_accumulated_batches_are_all_different(shop, tmp_path, monkeypatch):

@@ -48,7 +48,7 @@ class RankerDecoder(nn.Module):
         )
         self.log_scale = nn.Parameter(torch.tensor(FIRST_LOG_SCALE))
         self.register_buffer("calibration", torch.zeros(OUTFIT_FEATURES + 1))
-        self.register_buffer("cold_offset", torch.zeros(()))
+        self.register_buffer("cold_offset", torch.zeros(2))  # for a query of only new items, and for others
         # Training starts from a plain cosine, which the graph layers alone make useful.
         for layer in (self.shift, self.refine[-1], self.correct[-1]):
             for parameter in layer.parameters():

@@ -6,6 +6,7 @@ from math import ceil
 
 import numpy as np
 
+from data_prep.catalog import Catalog
 from data_prep.groups import Groups
 
 BLOCK = 32  # queries that share their candidates
@@ -21,9 +22,14 @@ class Examples:
     queries: Groups
     candidates: np.ndarray  # (blocks, C)
     real: np.ndarray  # (blocks, BLOCK) False where a query only pads its block
-    barred: np.ndarray  # (blocks, BLOCK, C) candidates that may not count as wrong
+    barred: np.ndarray  # (blocks, BLOCK, C) candidates that do not count as wrong
     log_draws: np.ndarray  # (blocks, 1, C) how often a candidate is expected in its block
     log_shares: np.ndarray  # (blocks, 1, C) its share of its category's uses
+
+    @cached_property
+    def excluded(self) -> np.ndarray:
+        """The barred candidates other than the answer itself."""
+        return self.barred & ~np.eye(BLOCK, self.barred.shape[2], dtype=bool)
 
     @cached_property
     def nodes(self) -> np.ndarray:
@@ -33,10 +39,11 @@ class Examples:
 class ExampleMaker:
     """Only items that are used in training are drawn: the others would be taught to be always wrong."""
 
-    def __init__(self, popularity: np.ndarray, categories: np.ndarray) -> None:
-        self.categories = categories
+    def __init__(self, popularity: np.ndarray, catalog: Catalog) -> None:
+        # A link may be asked about across categories, an outfit's blank is filled within one.
+        self.categories = np.zeros(len(catalog), np.int64) if catalog.links else catalog.codes("category")
         used = np.flatnonzero(popularity)
-        self.items = used[np.argsort(categories[used], kind="stable")]
+        self.items = used[np.argsort(self.categories[used], kind="stable")]
         self.shares = self._within_category(np.maximum(popularity, 1), used)
         self.chances = self._within_category(np.maximum(popularity, 1) ** DAMPING, used)
         self.cumulative = np.cumsum(self.chances[self.items])

@@ -21,7 +21,7 @@ def nearest_in_category(
     """
     rows = np.zeros((len(visual) - first, count), np.int32)
     cosines = np.zeros((len(visual) - first, count), np.float32)
-    for category in np.unique(categories[first:]):
+    for category in np.unique(categories[first:]) if count else ():
         members = np.flatnonzero(categories == category)
         for cell in [members] if first else _cells(visual, members):
             others, asking = torch.from_numpy(visual[cell]), np.flatnonzero(cell >= first)

@@ -20,7 +20,7 @@ from compat_lit.models.ranker.featurizer import VOCABULARY, ItemFeaturizer
 from compat_lit.models.ranker.layer import ResidualBlock, ranker_graph
 from compat_lit.models.ranker.scorer import RankerScorer
 from compat_lit.models.rows import Stacked, Table, Tables, take_rows
-from compat_lit.models.scorer import Scorer, chunks
+from compat_lit.models.scorer import chunks
 from data_prep.catalog import Catalog
 from data_prep.groups import Groups
 
@@ -98,5 +98,5 @@ class Ranker(Model):
     def embeddings(self, vectors: Tensor) -> Tensor:
         return self.ranking.candidates(vectors, np.arange(len(vectors)))
 
-    def decoder(self, inputs: Tables, context: Context, vectors: Table) -> Scorer:
+    def decoder(self, inputs: Tables, context: Context, vectors: Table) -> RankerScorer:
         return RankerScorer(self.ranking, vectors, context, inputs)

@@ -12,7 +12,7 @@ from compat_lit.graph.context import Context
 from compat_lit.graph.sampling import Neighbourhood
 from compat_lit.models.base import Inputs, Rate
 from compat_lit.models.module import Sampler
-from compat_lit.models.ranker.examples import BLOCK, ExampleMaker, Examples
+from compat_lit.models.ranker.examples import ExampleMaker, Examples
 from compat_lit.models.ranker.layer import ranker_graph
 from compat_lit.models.ranker.pair_features import PairFeatures
 from data_prep.catalog import Catalog
@@ -51,7 +51,6 @@ class RankerBatch:
     rows: np.ndarray  # where the examples' nodes are among the encoder's outputs
     examples: Examples
     pair_features: np.ndarray  # (queries, C, PAIR_FEATURES)
-    excluded: np.ndarray  # (blocks, BLOCK, C) candidates that are neither the answer nor wrong
 
     def to(self, device: torch.device) -> "RankerBatch":
         return replace(self, neighbourhood=self.neighbourhood.to(device))
@@ -74,9 +73,8 @@ class ContextGraph:
             neighbourhood, rows = self.whole, examples.nodes
         pair_features, known = self.pair_features(examples.queries, examples.candidates)
         # A known outfit is never the hidden one, but it is no wrong answer either.
-        excluded = examples.barred | known.reshape(examples.barred.shape)
-        excluded &= ~np.eye(BLOCK, excluded.shape[2], dtype=bool)
-        return RankerBatch(self.context, neighbourhood, rows, examples, pair_features, excluded)
+        examples = replace(examples, barred=examples.barred | known.reshape(examples.barred.shape))
+        return RankerBatch(self.context, neighbourhood, rows, examples, pair_features)
 
 
 @dataclass
@@ -99,11 +97,7 @@ class RankerSampler(Sampler):
         is_large = self.context.cooccurrence.nnz + self.inputs["knn_index"].size > SAMPLE_ABOVE_EDGES
         samples = is_large if settings.sample_neighbours == "auto" else settings.sample_neighbours
         self.fanout = settings.fanout if samples else None
-        # A link may be asked about across categories, an outfit's blank is filled within one.
-        categories = (
-            np.zeros(len(self.catalog), np.int64) if self.catalog.links else self.catalog.codes("category")
-        )
-        self.maker = ExampleMaker(self.context.popularity, categories)
+        self.maker = ExampleMaker(self.context.popularity, self.catalog)
         self.new_season = self._graph(Context.empty(self.context.size))
         self.round: tuple[int, Groups, ContextGraph] | None = None
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from compat_lit.graph.context import Context
-from compat_lit.models.calibration import probabilities
+from compat_lit.models.calibration import outfit_features, probabilities
 from compat_lit.models.ranker.decoder import RankerDecoder
 from compat_lit.models.ranker.pair_features import PairFeatures
 from compat_lit.models.rows import Table, Tables
@@ -14,7 +14,6 @@ from data_prep.groups import Groups
 SHORTLIST = 1536  # of a larger pool, only the best by cosine get the costly correction
 BELOW_SHORTLIST = 100  # taken off the others' cosines; no corrected score is that low
 PAIRS_AT_ONCE = 2**17
-LARGEST_CALIBRATED = 10  # larger outfits are too rare to fit on
 
 
 class RankerScorer(Scorer):
@@ -34,9 +33,9 @@ class RankerScorer(Scorer):
             offered = self.decoder.candidates(self.vectors, nodes)
             logits = self.decoder(pooled, offered, self.pair_features(asking, nodes)[0])
             results[:, part] = torch.stack([logits.score, logits.fit]).view(2, len(asking), -1).cpu().numpy()
-        warm_query = queries.sum(self.popularity[queries.members]) > 0
-        cold_candidate = self.popularity[candidates] == 0
-        results[0] += float(self.decoder.cold_offset) * (warm_query[:, None] & cold_candidate)
+        is_warm_query = queries.sum(self.popularity[queries.members]) > 0
+        offsets = self.decoder.cold_offset.cpu().numpy()[is_warm_query.astype(int)]
+        results[0] += offsets[:, None] * (self.popularity[candidates] == 0)
         return results
 
     def score(self, queries: Groups, candidates: np.ndarray) -> np.ndarray:
@@ -55,20 +54,16 @@ class RankerScorer(Scorer):
         np.put_along_axis(scores, places, self.score(queries, pool[places]), axis=1)
         return scores
 
+    def member_scores(self, outfits: Groups) -> list[np.ndarray]:
+        return list(self.score_and_fit(outfits.leave_one_out(), outfits.members[:, None])[..., 0])
+
     def fits(self, outfits: Groups) -> np.ndarray:
-        return self.score_and_fit(outfits.leave_one_out(), outfits.members[:, None])[1, :, 0]
+        return self.member_scores(outfits)[1]
 
     def outfit_features(self, outfits: Groups) -> np.ndarray:
-        """One, and the mean and least of the members' score, fit and popularity, at 3 slopes in size."""
-        score, fit = self.score_and_fit(outfits.leave_one_out(), outfits.members[:, None])[..., 0].astype(
-            float
+        return outfit_features(
+            outfits, [*self.member_scores(outfits), np.log1p(self.popularity[outfits.members])]
         )
-        summaries = [np.ones(len(outfits))]
-        for values in (score, fit, np.log1p(self.popularity[outfits.members])):
-            summaries += [outfits.mean(values), np.minimum.reduceat(values, outfits.offsets[:-1])]
-        sizes = outfits.sizes.clip(max=LARGEST_CALIBRATED)
-        slopes = 1, 1 / sizes, np.log(sizes)
-        return np.column_stack([summary * slope for summary in summaries for slope in slopes])
 
     def outfits(self, outfits: Groups) -> np.ndarray:
         return probabilities(self.outfit_features(outfits), self.decoder.calibration.cpu().numpy())
