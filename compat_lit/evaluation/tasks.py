@@ -131,11 +131,27 @@ class Evaluator:
             if own.ndim == 1:
                 continue
             if self.protocol.split == "valid":
-                own = cross_fitted(own, labels)
+                own = cross_fitted(own, labels, self.folds(asked.questions))
             else:
                 own = probabilities(own, fit_calibration(practice.get(name, own[:0]), valid.questions.labels))
             found[name] = np.full(len(own), 0.5) if name == "chance" else own.round(DIGITS)
         return found
+
+    def folds(self, questions: Compat) -> np.ndarray:
+        """Real and false outfits are matched in size and popularity, and each fold must be too.
+
+        Otherwise a fold's imbalance is the reverse of the others', and a fit on those does worse than chance.
+        """
+        outfits = questions.outfits
+        popularity = self.training.popularity[outfits.members]
+        keys = (
+            outfits.sum(np.log1p(popularity)),
+            outfits.sum(popularity == 0),
+            outfits.sizes,
+            questions.labels,
+        )
+        places = np.argsort(np.lexsort(keys))
+        return (places - np.where(questions.labels, np.sum(~questions.labels), 0)) % CALIBRATION_FOLDS
 
     def retrieval(self, variant: str, queries: Groups) -> Iterator[Measurement]:
         whole, answers = self.sets.blanks
@@ -162,9 +178,8 @@ class Evaluator:
         return content_keys(outfits, self.catalog.ids)
 
 
-def cross_fitted(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Each question's probability by a calibration that has seen neither it nor its counterpart."""
-    folds = np.where(labels, np.cumsum(labels), np.cumsum(~labels)) % CALIBRATION_FOLDS
+def cross_fitted(features: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Each question's probability by a calibration on the other folds."""
     found = np.empty(len(labels))
     for fold in np.unique(folds):
         weights = fit_calibration(features[folds != fold], labels[folds != fold])

@@ -14,11 +14,12 @@ from scipy.sparse.csgraph import connected_components
 
 from compat_lit.graph.context import Context
 
-REGULARISER = 5.0  # λ, chosen on MANGO's validation outfits
+REGULARISER = 10.0  # λ, chosen on MANGO's validation outfits
 LARGEST_BLOCK = 8192  # 270 MB. A larger component keeps its most used items.
 MOST_WORK = 2 * LARGEST_BLOCK**3  # with many large components, each keeps fewer
 SMALL_BLOCK = 256  # small components are solved together
 WEIGHTS_PER_ITEM = 256
+DIGITS = 6  # so that rounding errors do not order items that tie
 
 
 def ease_weights(context: Context) -> sp.csr_array:
@@ -32,7 +33,7 @@ def ease_weights(context: Context) -> sp.csr_array:
         weights = torch.cholesky_inverse(gram, out=gram)
         weights.div_(-weights.diagonal().clone()).fill_diagonal_(0)
         columns = weights.abs().topk(min(WEIGHTS_PER_ITEM, len(nodes)), sorted=False).indices
-        values = weights.gather(1, columns).numpy()
+        values = weights.gather(1, columns).numpy().round(DIGITS)
         rows, places = values.nonzero()
         parts.append((values[rows, places], nodes[rows], nodes[columns.numpy()[rows, places]]))
     values, rows, others = map(np.concatenate, zip(*parts, strict=True))

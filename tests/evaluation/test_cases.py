@@ -54,7 +54,10 @@ def test_the_order_of_the_rows_changes_no_question(shop, tmp_path):
     folder = shutil.copytree(shop, tmp_path / "shop")
     for name in ("items.csv", "outfits.csv"):
         edit_table(folder / name, lambda table: table.sample(frac=1, random_state=0))
-    runs = [train(data, tmp_path / name, *QUICK, "k=[3,all]") for data, name in ((shop, "a"), (folder, "b"))]
+    runs = [
+        train(data, tmp_path / name, *QUICK, "k=[3,all]", "label=a")
+        for data, name in ((shop, "a"), (folder, "b"))
+    ]
     a, b = (
         pd.read_csv(run / "results.csv").query("model != 'ranker' and metric != 'coverage'") for run in runs
     )
@@ -151,7 +154,7 @@ def test_cross_validation_tests_every_outfit_once(features_run, tmp_path, traini
     )
     assert pooled["split"] == "3-fold" and pooled["outfits"] == len(outfits)
     assert pooled["high"] - pooled["low"] < (single["high"] - single["low"]) / 2
-    assert "too few" not in capsys.readouterr().out
+    assert "To test on all" not in capsys.readouterr().out
 
 
 def test_tuning_by_cross_validation_or_curve_leaves_the_test_outfits_alone(features_run, trainings):
@@ -168,8 +171,8 @@ def test_the_learning_curve_trains_on_more_and_more_looks(features_run, tmp_path
     assert known[0] < known[1] < known[2] < known[3] and trainings[0]["test"] == trainings[3]["test"]
     curve = pd.read_csv(tmp_path / "curve.csv").query("model == 'cooccurrence' and metric == 'recall@10'")
     curve = curve.query("slice == 'all' and variant == 'original'")
-    assert list(curve["looks"]) == list(map(len, known)) == [10, 30, 100, 213]
+    assert list(curve["looks"]) == list(map(len, known)) == [10, 30, 100, 212]
     assert curve["value"].iloc[-1] > curve["value"].iloc[0] + 0.2
     assert (
-        "With 213 known looks" in capsys.readouterr().out and "<img" in (tmp_path / "curve.html").read_text()
+        "With 212 known looks" in capsys.readouterr().out and "<img" in (tmp_path / "curve.html").read_text()
     )

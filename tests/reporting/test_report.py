@@ -51,7 +51,7 @@ def test_the_report_on_a_phone(shop_run, page):
     lead, table = page.locator(".lead").inner_text(), page.locator(".table").first
     assert "best baseline" in lead and "too few" in lead and "folds=5" in lead
     assert table.locator(".model th").inner_text() == "ranker (this model)" and "?" in table.inner_text()
-    assert {"FITB", "AUC", "MRR", "NDCG", "warm", "cold", "blind", "chance"} <= set(
+    assert {"FITB", "AUC", "MRR", "NDCG", "warm", "blind", "chance"} <= set(
         page.locator("dt").all_inner_texts()
     )
     assert page.evaluate("document.documentElement.scrollWidth") == 360

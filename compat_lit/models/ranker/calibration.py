@@ -1,8 +1,7 @@
 """What is set after the ranker's training: how far new items are held back, and the outfit probability."""
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import expit, logsumexp
+import torch
 
 from compat_lit.graph.context import Context
 from compat_lit.graph.negatives import NegativeSampler
@@ -14,51 +13,63 @@ from data_prep.catalog import Catalog
 from data_prep.groups import Groups
 
 OUTFITS = 8000  # with QUERIES, more than these few weights need
-QUERIES = 1000
+QUERIES = 700
 CUTS_PER_OUTFIT = 8  # more would only repeat themselves
 KEPT_WHOLE = 0.4  # the others are cut to a random length
+TOP = 10  # suggestions, as a shopper sees them
+TOLERANCE = 1.5  # known answers crowd into the very first places, so new items fairly get more of the rest
 LARGEST_OFFSET = 30
-SLACK = 0.5  # the last half of a logit only hides new items, and gains no recall
 
 
 def cold_offsets(scorer: Scorer, catalog: Catalog, context: Context, rng: np.random.Generator) -> list[float]:
     """Shifts for the scores of items in no known outfit: for a query of only such items, and for others.
 
     In training, every such candidate belongs to a hidden outfit, so the network comes to favour them.
-    They are shifted down until they get no more than their share of the candidates. Beside known items,
-    also no more than the share of the training's uses that were an item's only one (Good–Turing).
+    They are shifted down until their share of the first places is near their share of the candidates.
+    Beside known items, also near the share of uses that were an item's only one (Good–Turing).
     No answer is looked at, and the shift is never upwards, so it cannot profit from how outfits were split.
     """
-    valid = catalog.split("valid")
-    valid = valid.take(rng.permutation(len(valid))[:QUERIES])
-    chosen = rng.permutation(len(valid.members))[:QUERIES]
-    whole, blanks = valid.leave_one_out().take(chosen), np.tile(valid.members[chosen], 2)
-    queries = Groups.join(whole, whole.sample(1, rng))
+    whole, blanks = _blanks(catalog.split("valid"), rng)
+    known_outfits, known_blanks = _blanks(context.outfits, rng)
+    # Single items too, as on a product page. Where no item recurs, only the training's are known ones.
+    queries = Groups.join(whole, whole.sample(1, rng), known_outfits.sample(1, rng))
+    blanks = np.concatenate([blanks, blanks, known_blanks])
     is_cold, categories = context.popularity == 0, catalog.codes("category")
 
-    odds, shares = np.full((2, len(queries)), np.nan)  # the log-odds and the share of the cold candidates
+    margins, shares = np.empty((len(queries), TOP)), np.empty(len(queries))
     for which, pool, scores in search_pools(
         scorer, queries, blanks, categories, queries.incidence(len(catalog))
     ):
-        if 0 < is_cold[pool].mean() < 1:
-            odds[which] = logsumexp(scores[:, is_cold[pool]], 1) - logsumexp(scores[:, ~is_cold[pool]], 1)
-            shares[which] = is_cold[pool].mean()
+        # The r-th cold candidate is among the first if it beats the r-th last of the warm ones there.
+        with np.errstate(invalid="ignore"):
+            margins[which] = _best(scores[:, is_cold[pool]]) - _best(scores[:, ~is_cold[pool]])[:, ::-1]
+        shares[which] = is_cold[pool].mean()
+    has_choice = np.isfinite(margins).any(axis=1) & ~np.isnan(margins).any(axis=1)
     is_warm_query = queries.sum(context.popularity[queries.members]) > 0
-    new, known = np.isfinite(odds) & ~is_warm_query, np.isfinite(odds) & is_warm_query
-    used_once = (np.sum(context.popularity == 1) + 1) / (context.popularity.sum() + 1)
-    expected = _shift_down(odds[known], np.full(known.sum(), used_once)) + SLACK
-    return [_shift_down(odds[new], shares[new]), min(_shift_down(odds[known], shares[known]), expected)]
+    used_once = np.sum(context.popularity == 1) / context.popularity.sum()
+    new, known = has_choice & ~is_warm_query, has_choice & is_warm_query
+    return [_shift(margins[new], shares[new]), _shift(margins[known], shares[known].clip(max=used_once))]
 
 
-def _shift_down(odds: np.ndarray, wanted: np.ndarray) -> float:
-    """The shift, of zero or less, at which these log-odds give the `wanted` probabilities in sum."""
+def _best(scores: np.ndarray) -> np.ndarray:
+    """Each row's first TOP, in falling order. Minus infinity fills up."""
+    padded = np.pad(scores, [(0, 0), (0, TOP)], constant_values=-np.inf)
+    return torch.from_numpy(padded).topk(TOP).values.numpy()
 
-    def excess(shift: float) -> float:
-        return float(expit(odds + shift).sum() - wanted.sum())
 
-    if excess(0) <= 0:
+def _shift(margins: np.ndarray, shares: np.ndarray) -> float:
+    """The shift, of zero or less, after which no more of the margins are positive than the shares allow."""
+    if not len(margins):
         return 0
-    return brentq(excess, -LARGEST_OFFSET, 0) if excess(-LARGEST_OFFSET) < 0 else -LARGEST_OFFSET
+    allowed = min(1, TOLERANCE * shares.mean())
+    return -max(0, float(np.quantile(margins.clip(-LARGEST_OFFSET, LARGEST_OFFSET), 1 - allowed)))
+
+
+def _blanks(outfits: Groups, rng: np.random.Generator) -> tuple[Groups, np.ndarray]:
+    """Outfits less an item, and that item, of which only the category will be used."""
+    outfits = outfits.take(rng.permutation(len(outfits))[:QUERIES])
+    chosen = rng.permutation(len(outfits.members))[:QUERIES]
+    return outfits.leave_one_out().take(chosen), outfits.members[chosen]
 
 
 def outfit_calibration(scorer: RankerScorer, catalog: Catalog, rng: np.random.Generator) -> np.ndarray:
