@@ -12,7 +12,7 @@ MEASURES = {
     "MRR": "Mean reciprocal rank: 1 if the missing item comes first, ½ if second, ⅓ if third, and so on.",
     "Coverage": "The share of the catalogue that is ever among the first suggestions.",
     "warm": "The missing item is in an outfit that the model learned from.",
-    "cold": "The missing item is in no such outfit. It is set against other new items only.",
+    "cold": "The missing item is in no known outfit, and is set against other such items only.",
     "novel": "The missing item was never seen together with any item of the question.",
     "new range": "No item of the question is in an outfit that the model learned from.",
     "left out": "Questions with so few candidates that every method would find the answer.",

@@ -41,7 +41,7 @@ class Results:
             own[own["protocol"] == own["protocol"].min()], catalog.group_word
         )  # heldout, if any
         if catalog.holdout:
-            text = f"On a new range ({catalog.holdout}), {text}"
+            text = f"On a new range ({catalog.holdout}): {text}"
         can_do_more = catalog is run.catalog and not catalog.holdout and "fold" not in own["split"].iloc[0]
 
         sections = [
@@ -67,7 +67,7 @@ class Results:
     def write(self, folder: Path) -> None:
         write_table(self.rows[tables.DETAIL_COLUMNS], folder / "details.csv")
         write_table(self.headline, folder / "results.csv")
-        advice = "" if self.is_telling else f" To test on all of them, evaluate the run with folds={FOLDS}."
+        advice = "" if self.is_telling else f" To test on every outfit, evaluate the run with folds={FOLDS}."
         write_report(folder / "report.html", self.title, self.verdict + advice, self.sections)
 
     def show(self, folder: Path, run: Path) -> None:
@@ -80,7 +80,7 @@ class Results:
                 )
         print(f"\n{fill(self.verdict, TERMINAL_WIDTH)}")
         if not self.is_telling:
-            print(f"To test on all of them: {command_line('compat_lit.evaluate', run=run, folds=FOLDS)}")
+            print(f"To test on every outfit: {command_line('compat_lit.evaluate', run=run, folds=FOLDS)}")
         print(f"\nResults: {folder / 'results.csv'}\nReport:  {folder / 'report.html'}")
 
 

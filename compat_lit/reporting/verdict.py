@@ -5,6 +5,7 @@ import pandas as pd
 from compat_lit.reporting.tables import FEWEST_OUTFITS, context_size, figure, measure_name
 
 WIDEST_TELLING = 0.06  # a 95% interval of the lead that is wider could hide a difference that matters
+WIDEST_MARGIN = 0.05  # of the model's own figure
 FAR_ABOVE_CHANCE = 0.05
 TASKS = {
     "fitb": "picks the missing item",
@@ -22,10 +23,10 @@ def verdict(rows: pd.DataFrame, groups: str) -> tuple[str, bool]:
     measures = [part for _, part in rows.groupby(MEASURE, sort=False) if part["low"].notna().all()]
     model, best, chance = _contenders(measures[0])
     text = (
-        f"{model['model']} {TASKS[model['task']]} {model['value']:.1%} of the time, against "
+        f"The model, {model['model']}, {TASKS[model['task']]} {model['value']:.1%} of the time, against "
         f"{best['value']:.1%} for the best baseline, {best['model']}, and {chance['value']:.1%} by chance."
     )
-    points = f"{100 * abs(model['value'] - best['value']):.1f} points"
+    points = f"{100 * abs(round(model['value'], 3) - round(best['value'], 3)):.1f} points"
     basis = f"{model['outfits']:,} {groups}"
     is_clear = best["lead_low"] > 0 or best["lead_high"] < 0
     enough = model["outfits"] >= FEWEST_OUTFITS and (
@@ -50,6 +51,8 @@ def verdict(rows: pd.DataFrame, groups: str) -> tuple[str, bool]:
         ):
             name = measure_name(own["task"], own["metric"]).removesuffix(" %")
             text += f" In {name}, {other['model']} is clearly ahead."
+    if (margin := (model["high"] - model["low"]) / 2) > WIDEST_MARGIN:
+        return f"{text} The figure itself could be {100 * margin:.0f} points off either way.", False
     return text, True
 
 

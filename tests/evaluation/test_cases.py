@@ -154,7 +154,7 @@ def test_cross_validation_tests_every_outfit_once(features_run, tmp_path, traini
     )
     assert pooled["split"] == "3-fold" and pooled["outfits"] == len(outfits)
     assert pooled["high"] - pooled["low"] < (single["high"] - single["low"]) / 2
-    assert "To test on all" not in capsys.readouterr().out
+    assert "To test on every" not in capsys.readouterr().out
 
 
 def test_tuning_by_cross_validation_or_curve_leaves_the_test_outfits_alone(features_run, trainings):

@@ -1,5 +1,7 @@
 """The verdict, and the report as a reader sees it."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,6 +24,7 @@ def rows_with(outfits, **rates):
     [
         (1000, 0.7, "ahead by 20.0 points, which is beyond noise", True),
         (1000, 0.3, "behind by 20.0 points", True),
+        (100, 0.8, "ahead by 30.0 points.*points off either way", False),
         (10_000, 0.502, "within noise", True),
         (100, 0.53, "100 outfits tested are too few", False),
         (10, 1.0, "10 outfits tested are too few", False),
@@ -29,7 +32,7 @@ def rows_with(outfits, **rates):
 )
 def test_the_verdict(outfits, model, said, enough):
     text, is_enough = verdict(rows_with(outfits, mine=model, cosine=0.3, ease=0.5), "outfits")
-    assert said in text and is_enough == enough
+    assert re.search(said, text) and is_enough == enough
     assert "50.0% for the best baseline, ease, and 25.0% by chance" in text
 
 
