@@ -20,7 +20,7 @@ QUICKER = {
 def test_the_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    for page in ("catalogue", "training", "stylist"):
+    for page in ("catalogue", "training", "protocols", "stylist"):
         for language, code in re.findall(
             r"```(sh|python)\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S
         ):
@@ -33,6 +33,7 @@ def test_the_examples_run(tmp_path, monkeypatch):
         "runs/shop/report.html",
         "runs/sweep/paired.csv",
         "runs/shop-plus/run.json",
+        "runs/shop/evaluations/curve-test/curve.html",
         "suggestions.csv",
     ):
         assert Path(made).exists()

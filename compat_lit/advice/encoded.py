@@ -43,14 +43,9 @@ class Request:
     new_items: Catalog | None = None
 
     def column(self, name: str, nodes: Iterable[int]) -> list[str]:
-        known, new_items = (
-            self.catalog.column(name),
-            self.new_items.items.get(name) if self.new_items else None,
-        )
-        return [
-            known[n] if n < len(known) else "" if new_items is None else new_items[n - len(known)]
-            for n in nodes
-        ]
+        known = self.catalog.column(name)
+        new = self.new_items.items.get(name) if self.new_items else None
+        return [known[n] if n < len(known) else "" if new is None else new[n - len(known)] for n in nodes]
 
     def ids(self, nodes: Iterable[int]) -> list[str]:
         return self.column("item_id", nodes)
@@ -93,9 +88,8 @@ class EncodedCatalog:
             )
         asked = [self.nodes(outfit, brought) for outfit in outfits]
         asked += [] if candidates is None else [self.nodes(candidates, brought, limit=None)]
-        context, vectors, scorer = self.encoding(
-            known_outfits is not False and known_outfits is not np.False_
-        )
+        with_context = known_outfits is not False and known_outfits is not np.False_
+        context, vectors, scorer = self.encoding(with_context)
         if not (brought or own):
             return Request(self.catalog, scorer, context, asked)
 

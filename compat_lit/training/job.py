@@ -51,10 +51,8 @@ class Job:
         # Wrong settings are refused before any photo is read.
         build_module(self.settings["model"], "model.", 1)
         module_of(self.settings["model"]["training"])
-        backbone, self.accelerator = (
-            self.settings["backbone"],
-            choose_device(self.settings["trainer"]["accelerator"]).type,
-        )
+        self.accelerator = choose_device(self.settings["trainer"]["accelerator"]).type
+        backbone = self.settings["backbone"]
         catalog = prepare(self.settings["dataset"], backbone, self.accelerator)
         targets = [prepare(dataset, backbone, self.accelerator) for dataset in self.transfer]
         make_room_for(len(catalog))
@@ -62,12 +60,17 @@ class Job:
         self.folder = self.out or _free_folder(slug(f"{catalog.name}-{self.settings['model']['name']}"))
         self.keys = self._keys(catalog, targets)
         self.checkpoints = self.folder / f"{CHECKPOINTS}-{self.keys['training']}"
-        if is_first_process():
-            self._lead(catalog, targets)
-        else:
-            self._follow(catalog)
-        checks = manifest_if_any(self.folder).get("history", [])
-        return _from_first_process(max((check["valid"] for check in checks), default=math.nan))
+        try:
+            if is_first_process():
+                self._lead(catalog, targets)
+            else:
+                self._follow(catalog)
+        finally:  # after a failure too, or the processes would be out of step in the next job
+            checks = manifest_if_any(self.folder).get("history", [])
+            score = max((check["valid"] for check in checks), default=math.nan)
+            if self.sweep:
+                score = _from_first_process(score)
+        return score
 
     def _lead(self, catalog: Catalog, targets: list[Catalog]) -> None:
         with ExitStack() as stack:
@@ -99,7 +102,8 @@ class Job:
                 run.save(self.folder, self.keys)
                 for path in list(draft.iterdir()):
                     path.replace(self.folder / path.name)
-            for checkpoints in list(self.folder.glob(f"{CHECKPOINTS}*")):
+            any_key = "[0-9a-f]" * len(self.keys["training"])
+            for checkpoints in list(self.folder.glob(f"{CHECKPOINTS}-{any_key}")):
                 shutil.rmtree(checkpoints)
             log_results(logger, results.headline, results.sections)
         results.show(self.folder, self.folder)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from pytorch_lightning.loggers.logger import DummyLogger
 
 from compat_lit.datamodule import FEWEST
 from compat_lit.evaluation.evaluation import Evaluation, EvaluationResult
@@ -80,6 +81,6 @@ def _trained_on(run: Run, catalog: Catalog, known: np.ndarray, tested: np.ndarra
     one_process = {"accelerator": run.model.device.type, "devices": 1, "num_nodes": 1, "strategy": "auto"}
     settings = run.settings | {"trainer": run.settings["trainer"] | one_process}
     with scratch(cache_dir()) as folder:
-        trained = fit(replace(catalog, splits=splits), settings, folder / "checkpoints")
+        trained = fit(replace(catalog, splits=splits), settings, folder / "checkpoints", DummyLogger())
     assert trained is not None
     return trained

@@ -116,7 +116,7 @@ def test_a_newer_format_is_refused(tmp_path):
         Stylist.load(tmp_path)
 
 
-@pytest.mark.parametrize("stored", sorted(STORED.parent.glob("run-*")), ids=lambda path: path.name)
+@pytest.mark.parametrize("stored", sorted(STORED.parent.glob("run-*/")), ids=lambda path: path.name)
 def test_runs_stored_by_earlier_releases_open_whole(stored, tmp_path):
     """These folders are never made again. Their data is gone, as a user's may be."""
     expected = json.loads((stored / "expected.json").read_text())
@@ -182,3 +182,21 @@ def test_wandb_needs_no_home_folder(shop, tmp_path, monkeypatch):
     output = process.communicate(timeout=120)[0]
     assert process.returncode == 0 and "logger failed" not in output, output
     assert len(list(tmp_path.glob("run/wandb/offline-run-*/files/media/table/results*"))) == 1
+
+
+def test_a_format_1_run_ranks_as_it_did_and_can_be_saved_again(tmp_path):
+    run = shutil.copytree(STORED, tmp_path / "run")
+    expected = json.loads((STORED.parent / "run-1-rankings.json").read_text())
+    Stylist.load(run).save(run, overwrite=True)
+    assert json.loads((run / "run.json").read_text())["format"] == 2
+    for stylist in (Stylist.load(STORED), Stylist.load(run)):
+        for outfit, scores in expected:
+            found = stylist.rank(outfit, list(scores)).set_index("item_id")["score"]
+            assert found.to_dict() == pytest.approx(scores, abs=1e-3)
+
+
+def test_a_stored_update_can_be_undone(tmp_path):
+    run = shutil.copytree(STORED.with_name("run-2"), tmp_path / "run")
+    assert "red-0-3" not in set(Stylist.load(run).catalog.items.query("available")["item_id"])
+    command("compat_lit.update", f"run={run}", "undo=true")
+    assert {"red-0-3", "mine"} <= set(Stylist.load(run).catalog.items.query("available")["item_id"])

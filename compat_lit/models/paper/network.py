@@ -68,8 +68,8 @@ class PaperModel(Model):
 
     def forward(self, z: Tensor, layers: list[Adjacency]) -> Tensor:
         """Standardised features (nodes, features) to embeddings of the last layer's targets."""
-        for stage, adjacency in zip(self.stages, layers, strict=True):
-            z = stage.across_edges(stage.per_node(z), adjacency)
+        for block, adjacency in zip(self.stages, layers, strict=True):
+            z = block.across_edges(block.per_node(z), adjacency)
         return z
 
     def encode(self, inputs: Inputs, context: Context) -> Tensor:
@@ -78,8 +78,8 @@ class PaperModel(Model):
         items, copies = np.unique(context.items, return_inverse=True)
         z = torch.cat([first.per_node(block) for block in self.scaler.blocks(inputs["features"], items)])
         z = first.across_edges(z if context.copies is None else z[copies], adjacency)
-        for stage in later:
-            z = stage.across_edges(stage.per_node(z), adjacency)
+        for block in later:
+            z = block.across_edges(block.per_node(z), adjacency)
         return z
 
     def decoder(self, inputs: Tables, context: Context, vectors: Table) -> Scorer:
