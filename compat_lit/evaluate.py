@@ -6,12 +6,13 @@ from typing import Annotated
 from pydantic import Field
 
 from compat_lit.evaluation.options import Cutoffs, Ks, Protocols, Split
-from compat_lit.jobs import beside, chosen, job_folder, overrides
+from compat_lit.jobs import beside, chosen, job_folder
 from data_prep.runtime.cli import run_command
 from data_prep.runtime.errors import InputError
 from data_prep.runtime.files import slug
 from data_prep.runtime.memory import make_room_for
 from data_prep.runtime.settings import Settings
+from data_prep.runtime.sweep_log import overrides
 
 MOST_FOLDS = 20
 

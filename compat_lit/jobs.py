@@ -12,9 +12,9 @@ from omegaconf import OmegaConf
 
 from data_prep.runtime.cli import CONF
 from data_prep.runtime.errors import InputError, unknown
-from data_prep.runtime.files import fingerprint, slug
+from data_prep.runtime.files import slug
 from data_prep.runtime.settings import Settings
-from data_prep.runtime.sweep_log import NOT_THE_JOB
+from data_prep.runtime.sweep_log import JobNote, overrides
 
 # Overrides that leave the model as it is, or that have a column of their own in the results.
 UNLABELLED = re.compile(
@@ -23,11 +23,6 @@ UNLABELLED = re.compile(
     r"|dataset(\.(dir|name|download|relation|split))?"
 )
 SHARED_BY_SUBSETS = ("dir", "relation", "split_seed", "download")
-
-
-def overrides() -> dict[str, str]:
-    pairs = (override.partition("=") for override in HydraConfig.get().overrides.task)
-    return {key.lstrip("+"): value.strip("'\"") for key, _, value in pairs}
 
 
 def refuse_unused(what: str, used: Collection[str]) -> None:
@@ -49,9 +44,8 @@ def job_folder(out: Path | None, *names: object) -> tuple[Path | None, Path | No
     hydra = HydraConfig.get()
     if hydra.mode != RunMode.MULTIRUN:
         return out, None
-    job = {key: value for key, value in overrides().items() if not NOT_THE_JOB.fullmatch(key)}
     sweep = Path(hydra.runtime.output_dir)
-    return sweep / slug("-".join([*map(str, names), fingerprint(job)[:6]])), sweep
+    return sweep / slug("-".join([*map(str, names), JobNote.of_this_job().key])), sweep
 
 
 def chosen(group: str) -> str:

@@ -28,6 +28,10 @@ class Provenance:
     split_groups: np.ndarray  # the outfits that the training had, in order, even if they have gone since
     splits: np.ndarray  # and their splits
 
+    @property
+    def additions(self) -> int:
+        return len(self.added_items) + len(self.added_groups)
+
     @classmethod
     def of(cls, catalog: Catalog) -> "Provenance":
         """As far as a catalogue shows it: all of it after training, and most of it in a format-1 run."""

@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 
 from compat_lit.evaluation.options import Cutoffs, Ks, Protocols, Seed, Split
-from compat_lit.jobs import beside, chosen, dataset_settings, default_label, job_folder, overrides
+from compat_lit.jobs import beside, chosen, dataset_settings, default_label, job_folder
 from data_prep.runtime.cli import run_command
 from data_prep.runtime.errors import InputError
 from data_prep.runtime.settings import Settings
-from data_prep.runtime.sweep_log import LAUNCH
+from data_prep.runtime.sweep_log import LAUNCH, overrides
 
 
 def main(

@@ -78,6 +78,8 @@ def _update(
     new = in_line_with(old, **source)
     changes = Changes(old.catalog, new.catalog)
     summary, losses = changes.summary(), changes.losses()
+    if listed := old.provenance.additions - new.provenance.additions:
+        summary.append(f"Added before, and now in the folder: {listed:,}")
     if losses and not force:
         raise InputError(
             "\n  ".join([f"{source['dir']} would cost the run too much, so nothing was changed.", *losses])

@@ -119,7 +119,7 @@ class Catalog:
 
     def known_at(self, split: str) -> Groups:
         """The groups that a question on this split must not call wrong. Validation sees no test group."""
-        return self._whole("train", "valid") if split == "valid" else self.groups
+        return self._whole("train", "valid") if split == "valid" else self._whole("train", "valid", "test")
 
     def _whole(self, *names: str) -> Groups:
         return self.groups.take(np.isin(self.splits, [SPLITS.index(name) for name in names]))

@@ -95,8 +95,10 @@ def test_results_go_with_the_model_that_they_describe(shop, shop_run, tmp_path):
 
 
 def test_the_next_writer_removes_a_killed_ones_draft_but_not_a_living_ones(tmp_path):
-    script = f"import os, pathlib, {atomic.__module__} as f\nwith f.atomic(pathlib.Path('a')): os._exit(1)"
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path)
+    script = (
+        f"import os, pathlib, {atomic.__module__} as f\nwith f.atomic(pathlib.Path({str(tmp_path)!r}, 'a')):"
+    )
+    subprocess.run([sys.executable, "-c", f"{script} os._exit(1)"])
     assert list(tmp_path.glob(f"{SCRATCH_PREFIX}*/"))
     with atomic(tmp_path / "a") as first:
         first.write_text("a")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,13 +16,15 @@ from compat_lit.evaluation.suggestions import read_suggestions
 from compat_lit.evaluation.tasks import Evaluator, ScorerFactory
 from compat_lit.models.baselines import baselines, from_suggestions
 from compat_lit.run import Run
-from data_prep.catalog import Catalog
+from data_prep.catalog import SPLITS, Catalog
+from data_prep.outfits import ADDED, content_keys, group_keys
 from data_prep.questions import Fitb
 from data_prep.runtime.errors import InputError
 
 CURVE_KS = (0, 1, 3, 10)
 CURVE_QUESTIONS = 1000
 SAMPLES = 6
+CUTOFFS = (10,)
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,11 @@ class Evaluation:
     protocols: Sequence[str] = ("heldout",)
     ks: Sequence[K] = ()  # none: each protocol's own
     split: str = "test"
-    cutoffs: Sequence[int] = (10,)
+    cutoffs: Sequence[int] = CUTOFFS
     baseline: Path | None = None  # another system's suggestions
 
     def __str__(self) -> str:
-        cutoffs = [] if list(self.cutoffs) == [10] else [f"at{top}" for top in self.cutoffs]
+        cutoffs = [] if tuple(self.cutoffs) == CUTOFFS else [f"at{top}" for top in self.cutoffs]
         baseline = [self.baseline.stem] if self.baseline else []
         return "-".join([*self.protocols, *(f"k{k}" for k in self.ks), *cutoffs, self.split, *baseline])
 
@@ -58,9 +60,16 @@ class Evaluation:
                     f"protocol={name} searches k edges around each outfit. Give numbers: k=[0,3,15]."
                 )
             plan.append((protocol, usable or protocol.default_ks()))
+        retrieves = any(protocol.matched and "all" in ks for protocol, ks in plan)
+        if tuple(self.cutoffs) != CUTOFFS and not retrieves:
+            raise InputError(
+                "cutoffs= is for retrieval, which needs protocol=heldout and k=all. Leave it out."
+            )
         return plan
 
     def run(self, run: Run, catalog: Catalog) -> EvaluationResult:
+        if catalog.content_key != run.catalog.content_key:
+            catalog = _without_seen(catalog, run, self.split)
         measurements, heldout = self.measure(run, catalog)
         if list(self.protocols) == ["heldout"] and list(self.ks) in ([], ["all"]):
             measurements += heldout.curve(CURVE_KS, CURVE_QUESTIONS)
@@ -102,6 +111,23 @@ class Evaluation:
             questions=catalog.questions_key,
         )
         return EvaluationResult(catalog, results, *heldout.samples(run.settings["model"]["name"], SAMPLES))
+
+
+def _without_seen(catalog: Catalog, run: Run, split: str) -> Catalog:
+    """Other data may overlap the run's own, and a model must not be tested on what it learned from."""
+    learned = run.catalog.split("train") if split == "valid" else run.catalog.split("train", "valid")
+    if catalog.ids[catalog.held_out].isin(run.catalog.ids[learned.members]).any():
+        raise InputError(
+            f"The run has learned from items of the range {catalog.holdout}, so they are not new to it. "
+            "Give dataset.holdout to train instead."
+        )
+    is_seen = np.isin(group_keys(catalog), content_keys(learned, run.catalog.ids))
+    is_seen &= catalog.splits == SPLITS.index(split)
+    if not is_seen.any():
+        return catalog
+    note = f"{is_seen.sum():,} {catalog.group_word} are not tested on, since the run has learned from them."
+    print(note)
+    return replace(catalog, splits=np.where(is_seen, ADDED, catalog.splits)).noting(note)
 
 
 def scorer_factory(run: Run, catalog: Catalog) -> ScorerFactory:

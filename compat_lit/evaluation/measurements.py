@@ -20,12 +20,12 @@ INTERVALS = ["low", "high", "lead_low", "lead_high"]
 
 @dataclass(frozen=True)
 class Measurement:
-    """The first scorer is the model. With `labels`, the values are scores and the figure is their AUC."""
+    """The first scorer is the model. The figure is the mean of the values or, for `auc`, their AUC."""
 
     keys: dict[str, str]  # the columns that name it: task, variant, slice, metric, and any detail
     values: dict[str, np.ndarray]  # by scorer, one for each question
     outfits: np.ndarray  # equal for the questions that come from one outfit
-    labels: np.ndarray | None = None
+    labels: np.ndarray | None = None  # which are real, where false ones are asked about too
     questions: int | None = None  # where the values are not one for each
 
     def named(self, **keys: str) -> "Measurement":
@@ -37,8 +37,10 @@ class Measurement:
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """With 95% intervals, bootstrapped by outfit, of the figure and of the model's lead over it."""
+        is_real = np.ones(len(self.outfits), bool) if self.labels is None else self.labels
+        is_auc = self.keys.get("metric") == "auc"
         statistics = [
-            mean_of(v) if self.labels is None else auc_of(v, self.labels) for v in self.values.values()
+            auc_of(values, is_real) if is_auc else mean_of(values) for values in self.values.values()
         ]
         names, outfits = np.unique(self.outfits, return_inverse=True)
         rng, count = np.random.default_rng(0), len(names)
@@ -49,13 +51,9 @@ class Measurement:
         with np.errstate(invalid="ignore"):
             figures = np.array([[statistic(each) for statistic in statistics] for each in weights])
         resampled = figures[1:][np.isfinite(figures[1:]).all(axis=1)]
+        sizes = {"n": self.questions or len(outfits), "outfits": len(np.unique(outfits[is_real]))}
         for place, name in enumerate(self.values):
-            row = {
-                "model": name,
-                "value": figures[0, place],
-                "n": self.questions or len(outfits),
-                "outfits": count,
-            }
+            row = {"model": name, "value": figures[0, place]} | sizes
             if len(resampled):
                 own, lead = resampled[:, place], resampled[:, 0] - resampled[:, place]
                 row |= zip(INTERVALS, np.quantile([own, lead], INTERVAL, axis=1).T.ravel(), strict=True)

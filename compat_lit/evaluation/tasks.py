@@ -109,7 +109,7 @@ class Evaluator:
         labels, scores = asked.questions.labels, self.calibrated(asked, "original", k, most)
         credit = {name: np.where(p == 0.5, 0.5, (p > 0.5) == labels) for name, p in scores.items()}
         keys, links = {"task": "link", "variant": "original", "slice": "all"}, self.key_of(asked.whole)
-        yield Measurement(keys | {"metric": "accuracy"}, credit, links)
+        yield Measurement(keys | {"metric": "accuracy"}, credit, links, labels)
         yield Measurement(keys | {"metric": "auc"}, scores, links, labels)
 
     def calibrated(

@@ -1,11 +1,18 @@
 """From a scorer's outfit features to the probability that an outfit is real."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import expit
 
+from compat_lit.graph.negatives import NegativeSampler
+from data_prep.catalog import Catalog
 from data_prep.groups import Groups
 
 LARGEST_CALIBRATED = 10  # larger outfits are too rare to fit on
+OUTFITS = 8000  # more than these few weights need
+CUTS_PER_OUTFIT = 8  # more would only repeat themselves
+KEPT_WHOLE = 0.4  # the others are cut to a random length
 
 
 def outfit_features(outfits: Groups, member_scores: list[np.ndarray]) -> np.ndarray:
@@ -35,3 +42,17 @@ def fit_calibration(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def probabilities(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return expit(features @ weights[:-1] + weights[-1])
+
+
+def outfit_calibration(
+    features: Callable[[Groups], np.ndarray], catalog: Catalog, rng: np.random.Generator
+) -> np.ndarray:
+    """Weights that tell validation outfits, whole and cut to every length, from shuffled ones."""
+    valid = catalog.split("valid")
+    real = valid.take(np.resize(rng.permutation(len(valid)), min(OUTFITS, CUTS_PER_OUTFIT * len(valid))))
+    is_whole = rng.random(len(real)) < KEPT_WHOLE
+    lengths = np.where(is_whole, LARGEST_CALIBRATED, rng.integers(2, real.sizes + 1))
+    questions = NegativeSampler(catalog, "valid", valid, matched=True).against(real.sample(lengths, rng), rng)
+    if not len(questions):
+        return np.zeros(features(valid).shape[1] + 1)
+    return fit_calibration(features(questions.outfits), questions.labels)

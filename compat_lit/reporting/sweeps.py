@@ -10,7 +10,9 @@ from compat_lit.outputs import RESULTS, is_ours
 from compat_lit.reporting import figures, tables
 from compat_lit.reporting.published import TABLES_DIFFER, published
 from compat_lit.reporting.report import PROTOCOL_NOTES, Section
+from compat_lit.run_folder import EVALUATIONS
 from data_prep.runtime.errors import InputError, unknown
+from data_prep.runtime.sweep_log import is_unfinished
 from data_prep.tables import read_table, unescape_formulas
 
 CELL = ["trained_on", "dataset", "origin", "split", "protocol", "task", "variant", "slice", "metric", "k"]
@@ -22,14 +24,15 @@ def read_results(folders: Sequence[Path]) -> pd.DataFrame:
     """The results of every finished job below the folders. A `contender` is a run's label or a baseline."""
     parts: list[pd.DataFrame] = []
     for path in sorted({path.resolve() for folder in folders for path in folder.rglob("details.csv")}):
-        if not is_ours(path, RESULTS["details.csv"]):
+        run = path.parents[2] if path.parent.parent.name == EVALUATIONS else path.parent
+        if is_unfinished(run) or not is_ours(path, RESULTS["details.csv"]):
             continue
         rows = read_table(path, [*CELL, "label", "model", "seed", "value", "n"]).apply(unescape_formulas)
         own = rows["model"] == rows["model"].iloc[0]
         rows["trained_on"] = rows["trained_on"].where(own, rows["dataset"])  # a baseline is not transferred
         contender = rows["label"].where(own, rows["model"])
         parts.append(
-            rows.assign(contender=contender, own=own, job=len(parts), questions=rows.get("questions", ""))
+            rows.assign(contender=contender, own=own, job=str(run), questions=rows.get("questions", ""))
         )
     if not parts:
         raise InputError(
@@ -39,6 +42,7 @@ def read_results(folders: Sequence[Path]) -> pd.DataFrame:
     results = results[
         (results["detail"] == "") & (results["slice"] == "all") & (results["metric"] != "coverage")
     ]
+    results = results.drop_duplicates([*CELL, "job", "model"])  # evaluating a run again is no repeat
     return results.sort_values("own", ascending=False, kind="stable", ignore_index=True)
 
 

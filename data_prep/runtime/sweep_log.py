@@ -22,24 +22,40 @@ class JobError(Exception):
 @dataclass
 class JobNote:
     sweep: Path
-    overrides: list[str]
+    overrides: dict[str, str]
 
     @classmethod
     def of_this_job(cls) -> "JobNote":
-        hydra = HydraConfig.get()
-        own = [o for o in hydra.overrides.task if not NOT_THE_JOB.fullmatch(o.partition("=")[0].lstrip("+"))]
-        return cls(Path(hydra.sweep.dir), own)
+        own = {key: value for key, value in overrides().items() if not NOT_THE_JOB.fullmatch(key)}
+        return cls(Path(HydraConfig.get().sweep.dir), own)
+
+    @property
+    def key(self) -> str:
+        """The name of the job's folder ends with it."""
+        return fingerprint(self.overrides)[:6]
 
     @property
     def path(self) -> Path:
-        return self.sweep / FOLDER / f"{fingerprint(sorted(self.overrides))}.json"
+        return self.sweep / FOLDER / f"{self.key}.json"
 
     def write(self, reason: str) -> None:
+        job = " ".join(f"{key}={value}" for key, value in self.overrides.items())
         with atomic(self.path) as draft:
-            draft.write_text(json.dumps([os.environ[LAUNCH], " ".join(self.overrides), reason]))
+            draft.write_text(json.dumps([os.environ[LAUNCH], job, reason]))
 
 
 def unfinished_jobs(sweep: Path, launch: str | None = None) -> list[str]:
     """A line for each job at or below the folder: all of them, or those of one launch."""
     notes = sorted(json.loads(path.read_bytes()) for path in sweep.rglob(f"{FOLDER}/*.json"))
     return [f"{job}: {reason}" for began, job, reason in notes if launch in (None, began)]
+
+
+def is_unfinished(job: Path) -> bool:
+    """Whatever results such a job's folder has are from an earlier attempt."""
+    return (job.parent / FOLDER / f"{job.name.rpartition('-')[2]}.json").exists()
+
+
+def overrides() -> dict[str, str]:
+    """The settings on this job's command line."""
+    pairs = (override.partition("=") for override in HydraConfig.get().overrides.task)
+    return {key.lstrip("+"): value.strip("'\"") for key, _, value in pairs}

@@ -202,3 +202,14 @@ def test_a_reader_whose_state_is_replaced_gets_the_next_one(run, monkeypatch):
 
     monkeypatch.setattr(Catalog, "load", load_after_a_save)
     assert "mine" in Stylist.load(run).catalog.ids
+
+
+def test_undo_keeps_an_added_outfit_that_the_folder_has_taken_over(run, week2):
+    sell_out(week2, "red-0-3")
+    update(run, week2)
+    Stylist.load(run).add(outfits=[["red-0-7", "blue-1-7"]]).save(run, overwrite=True)
+    with (week2 / "outfits.csv").open("a") as file:
+        file.write("mine,red-0-7\nmine,blue-1-7\n")
+    update(run, week2)
+    command("compat_lit.update", f"run={run}", "undo=true")
+    assert len(Stylist.load(run).support(["red-0-7"], "blue-1-7")) == 1

@@ -176,3 +176,16 @@ def test_the_learning_curve_trains_on_more_and_more_looks(features_run, tmp_path
     assert (
         "With 212 known looks" in capsys.readouterr().out and "<img" in (tmp_path / "curve.html").read_text()
     )
+
+
+def test_other_data_is_not_tested_on_what_the_run_has_learned_from(shop, features_run, tmp_path):
+    def evaluate(*words):
+        data = ["dataset=catalog", f"dataset.dir={shop}", f"dataset.features={shop}/features.npz", *words]
+        command("compat_lit.evaluate", f"run={features_run}", f"out={tmp_path}", "logger=none", "k=0", *data)
+
+    with pytest.raises(SystemExit, match="not new to it"):
+        evaluate("dataset.holdout=[season=2024]")
+    with pytest.raises(SystemExit, match="cutoffs= is for retrieval"):
+        evaluate("cutoffs=5")
+    evaluate("dataset.split_seed=1")
+    assert pd.read_csv(tmp_path / "details.csv")["outfits"].max() < 10  # of 24, by chance unseen

@@ -45,7 +45,8 @@ MODELS = {
         "model=transformer",
         "model.width=32",
         "model.training.batch_size=256",
-        "trainer.max_steps=80",
+        "model.training.lr=0.01",
+        "trainer.max_steps=250",
     ],
     "siamese, frozen": ["model=siamese_frozen", "trainer.max_steps=400", "model.training.lr=0.1"],
     "siamese": ["model=siamese", "trainer.max_steps=100", "model.training.check_triplets=64"],
@@ -93,9 +94,8 @@ def test_it_learns_what_goes_together_though_it_looks_different(stylist):
 def test_neither_an_untrained_model_nor_the_cosine_does(model, contrast_shop, tmp_path):
     run = train(contrast_shop, tmp_path, *MODELS[model], "trainer.max_steps=0", "k=0")
     assert style_precision(Stylist.load(run).rank) < 0.5
-    assert (
-        pd.read_csv(run / "results.csv").query("model == 'cosine' and metric == 'auc'")["value"].item() < 0.5
-    )
+    cosine = pd.read_csv(run / "results.csv").query("model == 'cosine' and task == 'fitb' and slice == 'all'")
+    assert cosine["value"].item() < 0.25
 
 
 def test_embeddings_are_by_id_and_follow_the_known_outfits(name, run):

@@ -103,3 +103,13 @@ def test_every_failed_job_is_named_by_the_sweep_and_by_gather(shop, tmp_path, ca
     command("compat_lit.gather", f"sweep={sweep}")
     for text in (capsys.readouterr().out, (sweep / "summary.html").read_text()):
         assert "2 jobs did not finish" in text and "dropout=2" in text and "dropout=3" in text
+
+
+def test_neither_an_outdated_job_nor_a_second_evaluation_counts_as_a_repeat(shop, tmp_path, monkeypatch):
+    sweep = train(shop, tmp_path / "sweep", *QUICK, "label=a", "seed=0,1")
+    command("compat_lit.evaluate", f"run={next(sweep.glob('*seed0*'))}", "cutoffs=[29]", "logger=none")
+    monkeypatch.setattr("compat_lit.training.job.fit", lambda *arguments: 1 / 0)
+    with pytest.raises(SystemExit, match="1 of the sweep's jobs failed"):
+        train(shop, sweep, *QUICK, "label=a", "seed=1", "overwrite=true")
+    command("compat_lit.gather", f"sweep={sweep}")
+    assert set(pd.read_csv(sweep / "summary.csv")["seeds"]) == {1}

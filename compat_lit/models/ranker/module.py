@@ -8,8 +8,9 @@ from torch import Tensor
 
 from compat_lit.graph.context import Context
 from compat_lit.models.base import Inputs
+from compat_lit.models.calibration import outfit_calibration
 from compat_lit.models.module import LOSS, SCORE, CompatModule
-from compat_lit.models.ranker.calibration import cold_offsets, outfit_calibration
+from compat_lit.models.ranker.cold_start import cold_offsets
 from compat_lit.models.ranker.decoder import Logits
 from compat_lit.models.ranker.network import Ranker
 from compat_lit.models.ranker.objective import fit_loss, mean_reciprocal_rank, ranking_loss, with_schedule
@@ -76,5 +77,6 @@ class RankerModule(CompatModule):
         context = Context(self.catalog.split("train"), len(self.catalog))
         scorer = self.network.decoder(self.inputs, context, self.network.encode(self.inputs, context))
         decoder.cold_offset.copy_(torch.tensor(cold_offsets(scorer, self.catalog, context, rng)))
-        decoder.calibration.copy_(torch.from_numpy(outfit_calibration(scorer, self.catalog, rng)).float())
+        weights = outfit_calibration(scorer.outfit_features, self.catalog, rng)
+        decoder.calibration.copy_(torch.from_numpy(weights).float())
         return self.inputs

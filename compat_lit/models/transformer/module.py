@@ -8,6 +8,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from compat_lit.graph.context import Context
+from compat_lit.models.base import Inputs
+from compat_lit.models.calibration import outfit_calibration
 from compat_lit.models.module import LOSS, SCORE, CompatModule
 from compat_lit.models.ranker.examples import BLOCK, Examples
 from compat_lit.models.ranker.objective import mean_reciprocal_rank, ranking_loss, with_schedule
@@ -50,3 +52,10 @@ class TransformerModule(CompatModule):
         lr, decay = self.settings.lr, self.settings.weight_decay
         optimiser = torch.optim.AdamW(self.parameters(), lr, weight_decay=decay, fused=self.may_fuse)
         return with_schedule(optimiser, self.trainer.estimated_stepping_batches)
+
+    def finish(self) -> Inputs:
+        context = Context.empty(len(self.catalog))
+        scorer = self.network.decoder(self.inputs, context, self.network.encode(self.inputs, context))
+        weights = outfit_calibration(scorer.outfit_features, self.catalog, np.random.default_rng(self.seed))
+        self.network.calibration.copy_(torch.from_numpy(weights).float())
+        return self.inputs

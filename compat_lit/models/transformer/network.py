@@ -10,6 +10,7 @@ from torch.nn.functional import normalize
 
 from compat_lit.graph.context import Context
 from compat_lit.models.base import Inputs, Model, Rate
+from compat_lit.models.calibration import outfit_features, probabilities
 from compat_lit.models.ranker.featurizer import VOCABULARY, ItemFeaturizer
 from compat_lit.models.rows import Table, Tables, take_rows
 from compat_lit.models.scorer import Scorer, chunks
@@ -18,11 +19,14 @@ from data_prep.groups import Groups
 from data_prep.runtime.errors import InputError
 
 FIRST_LOG_SCALE = 2.3  # a temperature of 0.1
+OUTFIT_FEATURES = 9  # for one score of each member
 ITEMS_AT_ONCE = 16_384
 QUERIES_AT_ONCE = 512
 
 
 class SetTransformer(Model):
+    calibration: Tensor
+
     def __init__(
         self,
         features: int,
@@ -50,6 +54,7 @@ class SetTransformer(Model):
         )
         self.query = nn.Linear(width, width)
         self.log_scale = nn.Parameter(torch.tensor(FIRST_LOG_SCALE))
+        self.register_buffer("calibration", torch.zeros(OUTFIT_FEATURES + 1))
 
     def item_vectors(self, inputs: Tables, items: np.ndarray) -> Tensor:
         """(items, width)"""
@@ -81,7 +86,7 @@ class SetTransformer(Model):
         parts = chunks(context.size, ITEMS_AT_ONCE)
         return torch.cat([self.item_vectors(inputs, context.items[part]) for part in parts])
 
-    def decoder(self, inputs: Tables, context: Context, vectors: Table) -> Scorer:
+    def decoder(self, inputs: Tables, context: Context, vectors: Table) -> "TransformerScorer":
         return TransformerScorer(self, inputs, context, vectors)
 
 
@@ -109,3 +114,9 @@ class TransformerScorer(Scorer):
                 logits = blanks.view(len(offered), -1, blanks.shape[1]) @ offered.mT
                 scores[rows] = np.where(wanted[rows], logits.view(len(rows), -1).cpu().numpy(), scores[rows])
         return scores
+
+    def outfit_features(self, outfits: Groups) -> np.ndarray:
+        return outfit_features(outfits, self.member_scores(outfits))
+
+    def outfits(self, outfits: Groups) -> np.ndarray:
+        return probabilities(self.outfit_features(outfits), self.network.calibration.cpu().numpy())

@@ -1,21 +1,14 @@
-"""What is set after the ranker's training: how far new items are held back, and the outfit probability."""
+"""How far the trained ranker's scores for new items are held back."""
 
 import numpy as np
 import torch
 
 from compat_lit.graph.context import Context
-from compat_lit.graph.negatives import NegativeSampler
-from compat_lit.models.calibration import LARGEST_CALIBRATED, fit_calibration
-from compat_lit.models.ranker.decoder import OUTFIT_FEATURES
-from compat_lit.models.ranker.scorer import RankerScorer
 from compat_lit.models.scorer import Scorer, search_pools
 from data_prep.catalog import Catalog
 from data_prep.groups import Groups
 
-OUTFITS = 8000  # with QUERIES, more than these few weights need
-QUERIES = 700
-CUTS_PER_OUTFIT = 8  # more would only repeat themselves
-KEPT_WHOLE = 0.4  # the others are cut to a random length
+QUERIES = 700  # of each kind
 TOP = 10  # suggestions, as a shopper sees them
 TOLERANCE = 1.5  # known answers crowd into the very first places, so new items fairly get more of the rest
 LARGEST_OFFSET = 30
@@ -70,15 +63,3 @@ def _blanks(outfits: Groups, rng: np.random.Generator) -> tuple[Groups, np.ndarr
     outfits = outfits.take(rng.permutation(len(outfits))[:QUERIES])
     chosen = rng.permutation(len(outfits.members))[:QUERIES]
     return outfits.leave_one_out().take(chosen), outfits.members[chosen]
-
-
-def outfit_calibration(scorer: RankerScorer, catalog: Catalog, rng: np.random.Generator) -> np.ndarray:
-    """Weights that tell validation outfits, whole and cut to every length, from shuffled ones."""
-    valid = catalog.split("valid")
-    real = valid.take(np.resize(rng.permutation(len(valid)), min(OUTFITS, CUTS_PER_OUTFIT * len(valid))))
-    is_whole = rng.random(len(real)) < KEPT_WHOLE
-    lengths = np.where(is_whole, LARGEST_CALIBRATED, rng.integers(2, real.sizes + 1))
-    questions = NegativeSampler(catalog, "valid", valid, matched=True).against(real.sample(lengths, rng), rng)
-    if not len(questions):
-        return np.zeros(OUTFIT_FEATURES + 1)
-    return fit_calibration(scorer.outfit_features(questions.outfits), questions.labels)
