@@ -5,8 +5,8 @@ from textwrap import fill
 
 import pandas as pd
 
-from compat_lit.reporting import figures, tables
-from compat_lit.reporting.report import PROTOCOL_NOTES, write_report
+from compat_lit.reporting import figures, glossary, tables
+from compat_lit.reporting.report import PROTOCOL_NOTES, Section, write_report
 from compat_lit.reporting.results import TERMINAL_WIDTH, explained
 from compat_lit.reporting.verdict import TASKS, shortcut_warning
 from data_prep.tables import write_table
@@ -17,12 +17,14 @@ def publish_curve(rows: pd.DataFrame, folder: Path) -> None:
     write_table(rows[["looks", *tables.RESULT_COLUMNS, "low", "high"]], folder / "curve.csv")
     is_headline = rows["metric"].str.startswith(("accuracy", "recall")) & (rows["variant"] == "original")
     rows = rows[is_headline & (rows["slice"] == "all")]
-    sections = []
+    sections: list[Section] = []
     for name, part in rows.groupby(tables.measure_names(rows), sort=False):
         table = tables.marked_table(part, part["looks"].map("{:,} looks".format))
         most = part[part["looks"] == part["looks"].max()]
         section = explained(str(name), table, PROTOCOL_NOTES["heldout"], shortcut_warning(most))
         section.plots = figures.against_looks(part)
+        if sections:  # the first has explained the words
+            section.text, section.terms = "", glossary.terms_in(str(name), glossary.MEASURES)
         sections.append(section)
         print(
             f"\n{name}\n{table.to_string()}", *filter(None, [fill(section.warning, TERMINAL_WIDTH)]), sep="\n"

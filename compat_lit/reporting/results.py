@@ -88,7 +88,7 @@ def explained(title: str, table: pd.DataFrame, note: str, warning: str = "") -> 
     """A table, with the meaning of its words."""
     text = table.to_string()
     notes = [note, BASELINE_NOTE, *([TOO_FEW_NOTE] if tables.TOO_FEW_MARK in text else [])]
-    terms = glossary.terms_in(text, glossary.MEASURES | glossary.BASELINES)
+    terms = glossary.terms_in(f"{title} {text}", glossary.MEASURES | glossary.BASELINES)
     return Section(title, " ".join(notes), [("", table)], terms=terms, warning=warning)
 
 
