@@ -68,7 +68,7 @@ class Evaluation:
         return plan
 
     def run(self, run: Run, catalog: Catalog) -> EvaluationResult:
-        if catalog.content_key != run.catalog.content_key:
+        if not _is_own_data(run, catalog):
             catalog = _without_seen(catalog, run, self.split)
         measurements, heldout = self.measure(run, catalog)
         if list(self.protocols) == ["heldout"] and list(self.ks) in ([], ["all"]):
@@ -113,6 +113,10 @@ class Evaluation:
         return EvaluationResult(catalog, results, *heldout.samples(run.settings["model"]["name"], SAMPLES))
 
 
+def _is_own_data(run: Run, catalog: Catalog) -> bool:
+    return catalog is run.catalog or catalog.content_key == run.catalog.content_key
+
+
 def _without_seen(catalog: Catalog, run: Run, split: str) -> Catalog:
     """Other data may overlap the run's own, and a model must not be tested on what it learned from."""
     learned = run.catalog.split("train") if split == "valid" else run.catalog.split("train", "valid")
@@ -132,7 +136,7 @@ def _without_seen(catalog: Catalog, run: Run, split: str) -> Catalog:
 
 def scorer_factory(run: Run, catalog: Catalog) -> ScorerFactory:
     """The run's model. On other data, features are standardised with that data's statistics."""
-    if catalog is run.catalog or catalog.content_key == run.catalog.content_key:
+    if _is_own_data(run, catalog):
         return partial(run.model.scorer, run.inputs)
     if catalog.features.shape[1] != run.catalog.features.shape[1]:
         raise InputError(
