@@ -24,7 +24,7 @@ def _catalog(work: Path) -> Catalog:
 
 
 def ours(work: Path) -> float:
-    catalog, backbone = _catalog(work), Backbone(**settings()["backbone"])
+    catalog, backbone = _catalog(work), Backbone(**settings("backbone=resnet50")["backbone"])
     backbone.embed([backbone.load(catalog.photos(0)[0])])
     start = time.perf_counter()
     with_features(catalog, backbone)
@@ -33,7 +33,7 @@ def ours(work: Path) -> float:
 
 @torch.inference_mode()
 def plain(work: Path) -> dict[str, float]:
-    catalog, backbone = _catalog(work), Backbone(**settings()["backbone"])
+    catalog, backbone = _catalog(work), Backbone(**settings("backbone=resnet50")["backbone"])
     model, config = create_model(backbone.name, None, True).eval(), pretrained_config(backbone.name)
     steps = [transforms.Resize((256, 256)), transforms.CenterCrop(224), transforms.ToTensor()]
     prepare = transforms.Compose([*steps, transforms.Normalize(config.mean, config.std)])

@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 
 from data_prep.catalog import Catalog
 from data_prep.prepare import prepare
-from data_prep.runtime.cli import CONF
+from data_prep.runtime.settings import CONF
 
 FEATURES = 2048
 STYLES = 64

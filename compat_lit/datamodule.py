@@ -15,14 +15,22 @@ from data_prep.runtime.errors import InputError
 FEWEST = {"train": 8, "valid": 2, "test": 2}
 
 
+def has_enough(catalog: Catalog, *splits: str) -> bool:
+    return all(_count(catalog, split) >= FEWEST[split] for split in splits)
+
+
 def require_enough_groups(catalog: Catalog) -> None:
     for split, fewest in FEWEST.items():
-        count = len(catalog.asked(split) if split == "test" else catalog.split(split))
-        if count < fewest:
+        if not has_enough(catalog, split):
             raise InputError(
-                f"{catalog.name} has too few {catalog.group_word} to train and test on: {count} of its "
-                f"{len(catalog.groups)} are in the {split} split, which needs {fewest}. Add more."
+                f"{catalog.name} has too few {catalog.group_word} to train and test this model on: "
+                f"{_count(catalog, split)} of its {len(catalog.groups)} are in the {split} split, "
+                f"which needs {fewest}. Add more, or use the default model, which needs none."
             )
+
+
+def _count(catalog: Catalog, split: str) -> int:
+    return len(catalog.asked(split) if split == "test" else catalog.split(split))
 
 
 class CompatDataModule(pl.LightningDataModule):

@@ -49,7 +49,7 @@ def main(
     catalog = trained.catalog
     if dataset:
         catalog = prepare(
-            beside(dataset, trained.settings["dataset"], overrides()), catalog.backbone, accelerator
+            beside(dataset, trained.settings["dataset"], overrides()), None, accelerator, like=catalog
         )
     make_room_for(len(catalog))
     evaluation = Evaluation(protocol, k, split, cutoffs, baseline)

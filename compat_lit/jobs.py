@@ -10,15 +10,14 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
-from data_prep.runtime.cli import CONF
 from data_prep.runtime.errors import InputError, unknown
 from data_prep.runtime.files import slug
-from data_prep.runtime.settings import Settings
+from data_prep.runtime.settings import CONF, Settings
 from data_prep.runtime.sweep_log import JobNote, overrides
 
 # Overrides that leave the model as it is, or that have a column of their own in the results.
 UNLABELLED = re.compile(
-    r"seed|out|overwrite|label|model|experiment|search|protocol|k|cutoffs|split|transfer|logger.*"
+    r"seed|out|refit|overwrite|label|model|experiment|search|protocol|k|cutoffs|split|transfer|logger.*"
     r"|trainer.enable_progress_bar|callbacks.progress.*"
     r"|dataset(\.(dir|name|download|relation|split))?"
 )

@@ -1,6 +1,8 @@
 """python -m compat_lit.recommend run=RUN outfit=[ID,photo.jpg] category=Footwear"""
 
 import json
+import math
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -95,6 +97,8 @@ def main(
                 "replacements": why.replacements,
             }
     _show(tables, stylist.catalog.items.set_index("item_id")["category"], format)
+    if not stylist.is_trained:
+        print(stylist.basis, file=sys.stderr)
 
 
 def _show(tables: dict[str, "pd.DataFrame"], categories: "pd.Series", format: str) -> None:
@@ -102,7 +106,7 @@ def _show(tables: dict[str, "pd.DataFrame"], categories: "pd.Series", format: st
         if "item_id" in table and "category" not in table:
             table["category"] = table["item_id"].map(categories).fillna("")
     if format == "json":
-        records = {name: table.to_dict("records") for name, table in tables.items()}
+        records = {name: table.replace(math.nan, None).to_dict("records") for name, table in tables.items()}
         print(json.dumps(records if len(records) > 1 else records.popitem()[1], indent=1))
         return
     for name, table in tables.items():
@@ -111,7 +115,11 @@ def _show(tables: dict[str, "pd.DataFrame"], categories: "pd.Series", format: st
         shown = (
             table.assign(items=table["items"].str.join("  ")) if "items" in table and len(table) else table
         )
-        print(shown.to_string(index=False, float_format="{:.3f}".format) if len(table) else "Nothing found.")
+        print(
+            shown.to_string(index=False, float_format="{:.3f}".format, na_rep="unknown")
+            if len(table)
+            else "Nothing found."
+        )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """A trained model with its items, and its files in a run folder: self-contained and free of pickles."""
 
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +9,18 @@ import numpy as np
 import safetensors.numpy
 import safetensors.torch
 import torch
+from torch import Tensor
 
 from compat_lit.migrations import from_format_1
-from compat_lit.models.base import Inputs, Model, build_module
+from compat_lit.models.base import Inputs, Model, build_model
 from compat_lit.run_folder import Manifest, checked_state, read_current, write_state
 from data_prep.catalog import Catalog
 from data_prep.outfits import ADDED, group_keys
 from data_prep.runtime.device import choose_device
 
 ADDED_PREFIX = "added-"  # of the id of an outfit from `Stylist.add`
+USUAL_FEWEST = 15  # outfits, with which the usual split has enough to train and test on
+TESTED = "tested-weights.safetensors"
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,33 @@ class Run:
     provenance: Provenance
     settings: dict[str, Any]  # label, seed, model, dataset, backbone, trainer, callbacks
     history: list[dict[str, float]] = field(default_factory=list)
+    # After a refit, the weights from before it, which have not seen the held-out groups.
+    tested_weights: dict[str, Tensor] = field(default_factory=dict)
+
+    @property
+    def basis(self) -> str:
+        """What its suggestions rest on, in plain words."""
+        catalog, kinds = self.catalog, self.catalog.block_kinds
+        sources = ["photos"] * (kinds != ["words"]) + ["words"] * ("words" in kinds)
+        features = " and ".join(sources) if catalog.backbone else "features"
+        count, word = len(catalog.groups), catalog.group_word
+        known = f"{count:,} known {word if count > 1 else word.removesuffix('s')}"
+        if self.history:
+            return f"Suggestions rest on the items' {features}, and on {known}."
+        known = known if count else f"no known {word}"
+        return (
+            f"Suggestions rest on how alike the items' {features} are, and on {known}. Nothing is learned, "
+            f"and an outfit gets no probability, until the run is trained with about {USUAL_FEWEST} {word}."
+        )
+
+    def as_tested(self) -> "Run":
+        """With a model and inputs that know only the training groups."""
+        model = self.model
+        if self.tested_weights:
+            model = deepcopy(model)
+            model.load_state_dict(self.tested_weights, strict=False)
+        inputs = model.linked(self.inputs, self.catalog.split("train"))
+        return replace(self, model=model, inputs=inputs, tested_weights={})
 
     def save(self, folder: Path, job: dict[str, str] | None = None) -> None:
         """Write the run in place of any that is there. The caller holds `writing(folder)`.
@@ -78,12 +109,12 @@ class Run:
         else:
             provenance = Provenance(**safetensors.numpy.load_file(state / "provenance.safetensors"))
         with torch.random.fork_rng([]):  # the first weights are replaced, and the caller's seed is not ours
-            model = build_module(settings["model"], "model.", catalog.features.shape[1])
+            model = build_model(settings["model"], catalog)
         model.load_state_dict(weights)
         model = model.to(choose_device(accelerator)).eval()
-        return cls(
-            model, catalog, inputs or model.featurize(catalog), provenance, settings, manifest["history"]
-        )
+        tested = safetensors.torch.load_file(state / TESTED) if TESTED in manifest["files"] else {}
+        inputs = inputs or model.featurize(catalog)
+        return cls(model, catalog, inputs, provenance, settings, manifest["history"], tested)
 
     @property
     def _facts(self) -> Manifest:
@@ -93,6 +124,8 @@ class Run:
         self.catalog.save(state)
         weights = {name: value.cpu() for name, value in self.model.state_dict().items()}
         (state / "weights.safetensors").write_bytes(safetensors.torch.save(weights))
+        if self.tested_weights:
+            (state / TESTED).write_bytes(safetensors.torch.save(self.tested_weights))
         (state / "provenance.safetensors").write_bytes(safetensors.numpy.save(vars(self.provenance)))
         for name, array in self.inputs.items():
             if array is not self.catalog.features:

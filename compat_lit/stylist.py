@@ -70,6 +70,16 @@ class Stylist:
     def catalog(self) -> Catalog:
         return self._encoded.catalog
 
+    @property
+    def basis(self) -> str:
+        """What the suggestions rest on, in a sentence or two."""
+        return self._encoded.run.basis
+
+    @property
+    def is_trained(self) -> bool:
+        """False if there were too few outfits. The probability of an outfit is then NaN."""
+        return bool(self._encoded.run.history)
+
     def embed(self, item: Item) -> New:
         """A photo as features and a likely category, to stand for it in later calls at less cost."""
         new = self._encoded.new_items([item])
@@ -78,7 +88,9 @@ class Stylist:
     def embeddings(self) -> pd.DataFrame:
         """The learned vector of each item, with every known outfit as context, indexed by item_id."""
         _, vectors, _ = self._encoded.encoding(True)
-        table = pd.DataFrame(self._encoded.model.embeddings(vectors).cpu().numpy(), self.catalog.ids)
+        table = pd.DataFrame(
+            self._encoded.model.embeddings(self._encoded.run.inputs, vectors).cpu().numpy(), self.catalog.ids
+        )
         return table.add_prefix("embedding_")
 
     def score(self, outfits: Sequence[Outfit], context: Known = True) -> np.ndarray:
@@ -143,7 +155,7 @@ class Stylist:
         rows: list[tuple[list[str], float]] = []
         while len(rows) < count and (looks := self._round_of_looks(request, permitted, rng)):
             scores = _probabilities(request, looks)
-            rows += [(request.ids(looks[n]), scores[n]) for n in np.argsort(-scores, kind="stable")]
+            rows += [(request.ids(looks[n]), scores[n]) for n in _best_first(request, looks, scores)]
         return pd.DataFrame(rows[:count], columns=["items", "score"]).astype({"score": float})
 
     def explain(
@@ -165,13 +177,12 @@ class Stylist:
         items = pd.DataFrame(
             {"item_id": request.ids(nodes), "category": request.column("category", nodes), "fit": fits}
         )
-        pair_table = pd.DataFrame(map(request.ids, pairs), columns=["item_a", "item_b"]).assign(
-            score=pair_scores
-        )
+        pair_table = pd.DataFrame(map(request.ids, pairs), columns=["item_a", "item_b"])
+        pair_table["score"] = pair_scores
         return Explanation(
             float(score),
             items.sort_values("fit", kind="stable", ignore_index=True),
-            pair_table.sort_values("score", ascending=False, ignore_index=True),
+            pair_table.iloc[_best_first(request, pairs, np.array(pair_scores))].reset_index(drop=True),
             request.ids([worst])[0],
             self._best(request, rest, [pool], top),
         )
@@ -286,6 +297,14 @@ def _probabilities(request: Request, outfits: list[np.ndarray]) -> np.ndarray:
             f"An outfit needs two different items to be scored, and {request.ids(short[0])} has fewer."
         )
     return request.scorer.outfits(Groups.from_lists(outfits)) if outfits else np.zeros(0)
+
+
+def _best_first(request: Request, outfits: list[np.ndarray], probabilities: np.ndarray) -> np.ndarray:
+    """Without probabilities, by how well the outfits' members fit."""
+    if np.isnan(probabilities).any():
+        groups = Groups.from_lists(outfits)
+        return np.argsort(-groups.mean(request.scorer.fits(groups)), kind="stable")
+    return np.argsort(-probabilities, kind="stable")
 
 
 def _ranking(request: Request, nodes: np.ndarray, scores: np.ndarray) -> pd.DataFrame:

@@ -18,6 +18,7 @@ def main(
     trainer: Settings,
     callbacks: Settings,
     accelerator: str,  # reaches the job as trainer.accelerator
+    refit: bool,
     seed: Seed,
     label: str | None,
     out: Path | None,
@@ -46,7 +47,7 @@ def main(
     from compat_lit.training.job import Job
 
     paths = {key: str(Path(dataset[key]).absolute()) for key in ("dir", "features") if dataset.get(key)}
-    settings = {"label": label or default_label(model["name"]), "seed": seed, "model": model}
+    settings = {"label": label or default_label(model["name"]), "seed": seed, "model": model, "refit": refit}
     settings |= {"dataset": dataset | paths, "backbone": backbone, "trainer": trainer, "callbacks": callbacks}
     return Job(
         settings,

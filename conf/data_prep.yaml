@@ -1,4 +1,4 @@
-defaults: [common, accelerator, {dataset: demo}, {backbone: resnet50}, _self_]
+defaults: [common, accelerator, {dataset: demo}, {backbone: default}, _self_]
 
 hydra:
   help:

@@ -4,8 +4,8 @@ defaults:
   - sweeps
   - evaluation
   - dataset: demo
+  - backbone: default
   - model: ranker
-  - backbone: resnet50
   - trainer: default
   - callbacks: default
   - logger: wandb
@@ -16,6 +16,7 @@ defaults:
 out: null         # the run folder; by default a free one under runs/
 overwrite: false
 seed: 0
+refit: true       # after the test, the default model trains on the held-out outfits too, for serving
 label: null       # in results; by default the model and the overrides
 transfer: []      # further data sets to test on
 

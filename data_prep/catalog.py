@@ -14,7 +14,7 @@ import pandas as pd
 from safetensors.numpy import load_file, save
 
 from data_prep.groups import Groups
-from data_prep.matrix import open_matrix, read_blocks, write_matrix
+from data_prep.matrix import open_matrix, read_blocks, side_by_side, write_matrix
 from data_prep.questions import Compat, Fitb
 from data_prep.runtime.files import fingerprint
 
@@ -36,6 +36,7 @@ PLAIN_FIELDS = (
     "match",
     "variants",
     "backbone",
+    "blocks",
     "notes",
     "source_columns",
     "holdout",
@@ -66,6 +67,7 @@ class Catalog:
     features: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     photo_dir: Path | None = None
     backbone: Mapping[str, Any] | None = None  # the settings that made the features, if we made them
+    blocks: tuple[int, ...] = ()  # how many of the features each of its parts made, if it has several
     origin: str = "real"  # or "synthetic" or "stand-in": only real data is set against published results
     match: tuple[str, ...] = ()  # attributes that generated wrong answers share with the right one
     variants: tuple[str, ...] = ("original",)
@@ -90,6 +92,17 @@ class Catalog:
     @property
     def attributes(self) -> list[str]:
         return [name for name in self.items if name not in ITEM_DEFAULTS]
+
+    @property
+    def block_columns(self) -> list[slice]:
+        """The columns of `features` that each source made."""
+        return side_by_side(self.blocks or [self.features.shape[1]])
+
+    @property
+    def block_kinds(self) -> list[str]:
+        """For each source: clip, colour, words, or nothing for a timm model and for supplied features."""
+        backbone = self.backbone or {}
+        return [part.get("kind", "") for part in backbone.get("parts", [backbone])]
 
     @cached_property
     def id_order(self) -> np.ndarray:
@@ -120,6 +133,12 @@ class Catalog:
     def known_at(self, split: str) -> Groups:
         """The groups that a question on this split must not call wrong. Validation sees no test group."""
         return self._whole("train", "valid") if split == "valid" else self._whole("train", "valid", "test")
+
+    def only_training(self) -> "Catalog":
+        """With no groups but those of `split("train")`."""
+        groups = self.split("train")
+        ids = pd.RangeIndex(len(groups)).astype("str")
+        return replace(self, groups=groups, group_ids=ids, splits=np.zeros(len(groups), np.int8))
 
     def _whole(self, *names: str) -> Groups:
         return self.groups.take(np.isin(self.splits, [SPLITS.index(name) for name in names]))

@@ -2,6 +2,7 @@
 
 import mmap
 from collections.abc import Iterable, Iterator
+from itertools import accumulate, pairwise
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -50,3 +51,8 @@ def temporary_matrix(folder: Path, width: int, dtype: DTypeLike, blocks: Iterabl
 def sample_rows(matrix: np.ndarray, most: int) -> np.ndarray:
     """The numbers of at most `most` evenly spaced rows."""
     return np.arange(0, len(matrix), 1 + len(matrix) // most)
+
+
+def side_by_side(widths: Iterable[int]) -> list[slice]:
+    """The columns of blocks of these widths."""
+    return [slice(start, end) for start, end in pairwise(accumulate(widths, initial=0))]

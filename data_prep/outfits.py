@@ -48,8 +48,10 @@ def with_groups(
     if (single := groups.sizes < 2).any():
         notes.append(f"{single.sum():,} {word} of a single item were left out: {some(ids[single])}.")
 
-    if single.all():
-        raise InputError(f"{source} has no {word} of two or more items. Add some.")
+    if single.all() and len(single):
+        raise InputError(
+            f"{source} has no {word} of two or more items. Check its columns, or remove it to go without."
+        )
 
     table = pd.DataFrame(
         {

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from data_prep.catalog import Catalog
-from data_prep.features.backbones import Backbone
-from data_prep.features.extraction import with_features
+from data_prep.features.mix import Mix
 from data_prep.features.supplied import with_supplied_features
 from data_prep.holdout import with_holdout
 from data_prep.runtime.errors import unknown
@@ -16,26 +15,37 @@ from data_prep.tables import column_name
 
 VARIANTS = ("original", "resampled", "subset", "resampled_subset")
 # Settings that every data set has. The others go to the reader that `_target_` names.
-COMMON = ("name", "features", "skip_bad_photos", "match", "variants", "origin")
+COMMON = ("name", "features", "match", "variants", "origin")
+NOT_FOR_READERS = ("_target_", "holdout", "backbone", "skip_bad_photos")
 
 
 def prepare(
-    dataset: Mapping[str, Any], backbone: Mapping[str, Any] | None, accelerator: str = "auto"
+    dataset: Mapping[str, Any],
+    backbone: Mapping[str, Any] | None,
+    accelerator: str = "auto",
+    like: Catalog | None = None,
 ) -> Catalog:
+    """`like` is the data that a model was trained on. Features are then made exactly as they were for it."""
     reader = target_of(dataset, "dataset.")
-    options = {name: value for name, value in dataset.items() if name not in (*COMMON, "holdout", "_target_")}
+    options = {name: value for name, value in dataset.items() if name not in (*COMMON, *NOT_FOR_READERS)}
     common = checked(_finish, {name: dataset[name] for name in COMMON if name in dataset}, "dataset.")
-    extractor = Backbone.of(backbone, accelerator) if backbone else None
-    catalog = _finish(reader(**checked(reader, options, "dataset.")), extractor, **common)
+    skipping = checked(
+        Mix.with_features, {"skip_bad_photos": dataset.get("skip_bad_photos", False)}, "dataset."
+    )
+    is_fixed = bool(like and like.backbone)
+    backbone = like.backbone if like and is_fixed else backbone
+    mix = Mix.of(backbone, accelerator) if backbone else None
+    catalog = _finish(reader(**checked(reader, options, "dataset.")), **common)
+    if mix and not catalog.features.size:
+        mix = mix if is_fixed else mix.suited_to(catalog)
+        catalog = mix.with_features(catalog, **skipping)
     return with_holdout(catalog, dataset.get("holdout") or (), dataset.get("split_seed", 0))
 
 
 def _finish(
     catalog: Catalog,
-    backbone: Backbone | None,
     name: str | None = None,
     features: Path | None = None,
-    skip_bad_photos: bool = False,
     match: tuple[str, ...] = (),
     variants: tuple[str, ...] = ("original",),
     origin: str | None = None,
@@ -46,8 +56,4 @@ def _finish(
             raise unknown(kind, strangers[0], known)
     name, origin = name or catalog.name, origin or catalog.origin
     catalog = replace(catalog, name=name, origin=origin, match=match, variants=variants)
-    if features:
-        return with_supplied_features(catalog, features.expanduser())
-    if catalog.features.size or backbone is None:
-        return catalog
-    return with_features(catalog, backbone, skip_bad_photos)
+    return with_supplied_features(catalog, features.expanduser()) if features else catalog

@@ -45,7 +45,8 @@ class StandIn(torch.Tensor):
         return self.host.__reduce_ex__(protocol)
 
     def __deepcopy__(self, memo):
-        return self.detach().clone().requires_grad_(self.requires_grad)
+        copy = self.detach().clone().requires_grad_(self.requires_grad)
+        return torch.nn.Parameter(copy) if isinstance(self, torch.nn.Parameter) else copy
 
     @classmethod
     def __torch_dispatch__(cls, func, types, args=(), kwargs=None):

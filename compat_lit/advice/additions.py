@@ -25,7 +25,9 @@ SOURCES = ("photo", "features")
 def with_items(encoded: EncodedCatalog, records: Sequence[Mapping[str, Any]]) -> Run:
     """Each record is a row of items.csv, with a `photo` or `features` besides."""
     run, catalog = encoded.run, encoded.catalog
-    rows, sources = zip(*(_split_record(n, record) for n, record in enumerate(records, 1)), strict=True)
+    rows, sources = zip(
+        *(_split_record(n, record, encoded.needs_photos) for n, record in enumerate(records, 1)), strict=True
+    )
     table = read_records(RECORDS, rows, ["item_id"], run.settings["dataset"].get("columns") or {})
     ids = table["item_id"]
     refuse_rows(RECORDS, ids, ids.duplicated(), "stands twice. Give each new item an id of its own")
@@ -72,7 +74,7 @@ def with_additions(target: Run, source: Run, since: Provenance) -> Run:
     return _with_more_groups(_marked_as_added(target, catalog.ids[rows]), groups.with_members(members))
 
 
-def _split_record(number: int, record: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
+def _split_record(number: int, record: Mapping[str, Any], needs_photo: bool) -> tuple[dict[str, Any], Any]:
     """Its columns, and its photo or features."""
     if not isinstance(record, Mapping):
         raise InputError(
@@ -80,9 +82,9 @@ def _split_record(number: int, record: Mapping[str, Any]) -> tuple[dict[str, Any
         )
     keys = [key for key in record if column_name(str(key)) in SOURCES]
     given = [record[key] for key in keys if pd.isna(record[key]) is not True]
-    if len(given) != 1:
+    if len(given) > 1 or (needs_photo and not given):
         raise InputError(f"{RECORDS}, row {number} needs either a photo or features. Give one of them.")
-    return {key: value for key, value in record.items() if key not in keys}, given[0]
+    return {key: value for key, value in record.items() if key not in keys}, given[0] if given else None
 
 
 def _feature_kind(catalog: Catalog) -> tuple[object, int]:
@@ -125,4 +127,5 @@ def _with_more_groups(run: Run, groups: Groups) -> Run:
         splits=np.concatenate([old.splits, splits.reindex(keys[fresh], fill_value=ADDED).to_numpy(np.int8)]),
     )
     provenance = replace(run.provenance, added_groups=np.union1d(run.provenance.added_groups, keys))
-    return replace(run, catalog=catalog, provenance=provenance)
+    inputs = run.model.linked(run.inputs, catalog.groups)
+    return replace(run, catalog=catalog, inputs=inputs, provenance=provenance)

@@ -21,8 +21,9 @@ from compat_lit.models.rows import Stacked
 from compat_lit.models.scorer import Scorer
 from compat_lit.run import Run
 from data_prep.catalog import Catalog, item_table
-from data_prep.features.backbones import Backbone
+from data_prep.features.mix import Mix
 from data_prep.features.photos import SUFFIXES
+from data_prep.features.words import has_words
 from data_prep.groups import Groups
 from data_prep.matrix import read_rows, sample_rows
 from data_prep.runtime.errors import InputError, unknown
@@ -62,7 +63,7 @@ class EncodedCatalog:
         self.catalog, self.model = self.run.catalog, self.run.model
         self.rows = {item: row for row, item in enumerate(self.catalog.ids.tolist())}
         backbone = self.catalog.backbone
-        self.backbone = Backbone.of(backbone, self.model.device.type) if backbone else None
+        self.mix = Mix.of(backbone, self.model.device.type) if backbone else None
 
     @torch.no_grad()
     def encoding(self, with_context: bool) -> tuple[Context, torch.Tensor, Scorer]:
@@ -139,7 +140,7 @@ class EncodedCatalog:
 
     def with_features(self, items: pd.DataFrame, sources: Sequence[Item]) -> Catalog:
         """New items from their photos or vectors. One without a category gets that of those it resembles."""
-        features = np.stack([self._features(source) for source in sources])
+        features = np.stack([self._features(source, items.iloc[[row]]) for row, source in enumerate(sources)])
         if (missing := (items["category"] == "").to_numpy()).any():
             examples, categories = self._examples
             nearest = np.argsort(-(features[missing] @ examples.T), axis=1)[:, :CATEGORY_VOTERS]
@@ -148,7 +149,7 @@ class EncodedCatalog:
             ]
         return Catalog(self.catalog.name, items, features=features)
 
-    def _features(self, item: Any) -> np.ndarray:
+    def _features(self, item: Any, row: pd.DataFrame) -> np.ndarray:
         size = self.catalog.features.shape[1]
         if isinstance(item, np.ndarray | list | tuple):
             if np.shape(item) != (size,) or not np.isfinite(vector := np.asarray(item, np.float32)).all():
@@ -160,14 +161,24 @@ class EncodedCatalog:
                     "A feature vector is far outside the range of this run's own. Check its scale."
                 )
             return vector
-        if self.backbone is None:
+        if self.mix is None:
             raise InputError(
                 "This run was trained on supplied features, so it cannot read photos. Give an item id or "
                 f"a vector of {size:,} features, or train again without dataset.features."
             )
+        if not self.mix.extractors and not has_words(row):
+            raise InputError(
+                "This run was trained on words alone, so it cannot read photos. Give an item id, "
+                "or add the item with a title."
+            )
         if isinstance(item, str | bytes):
             item = Path(item).expanduser() if isinstance(item, str) else io.BytesIO(item)
-        return self.model.photo_features(self.backbone, [item])[0]
+        return self.model.item_features(self.mix, item, row)
+
+    @property
+    def needs_photos(self) -> bool:
+        """Or features in their place, for a new item."""
+        return self.mix is None or bool(self.mix.extractors)
 
     @cached_property
     def _categories(self) -> set[str]:

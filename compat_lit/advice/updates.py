@@ -9,8 +9,7 @@ import pandas as pd
 
 from compat_lit.run import Provenance, Run
 from data_prep.catalog import Catalog, item_table
-from data_prep.features.backbones import Backbone
-from data_prep.features.extraction import with_features
+from data_prep.features.mix import Mix
 from data_prep.features.supplied import with_supplied_features
 from data_prep.groups import Groups
 from data_prep.matrix import read_blocks, temporary_matrix
@@ -58,9 +57,7 @@ def _with_features_like(run: Run, listed: Catalog, features: Path | None, skip_b
     if old.backbone and features:
         raise InputError("This run embeds photos itself, so supplied features would not fit. Leave them out.")
     if old.backbone:
-        return with_features(
-            listed, Backbone.of(old.backbone, run.model.device.type), skip_bad_photos, reuse=old
-        )
+        return Mix.of(old.backbone, run.model.device.type).with_features(listed, skip_bad_photos, reuse=old)
     if not features:
         raise InputError("This run was trained on supplied features. Name them with dataset.features=FILE.")
     listed = with_supplied_features(listed, features)

@@ -79,8 +79,8 @@ class Evaluation:
         """Also gives the evaluator of the heldout protocol, which has encoded the training graph."""
         if not len(catalog.asked(self.split)):
             raise InputError(
-                f"{catalog.name} has no {catalog.group_word} left in the {self.split} split. "
-                "Bring them back with an update, or train again."
+                f"{catalog.name} has no {catalog.group_word} in the {self.split} split. "
+                "Add some and train again or, if an update took them away, bring them back."
             )
         scorers = {run.settings["model"]["name"]: scorer_factory(run, catalog)}
         if self.baseline:
@@ -135,7 +135,8 @@ def _without_seen(catalog: Catalog, run: Run, split: str) -> Catalog:
 
 
 def scorer_factory(run: Run, catalog: Catalog) -> ScorerFactory:
-    """The run's model. On other data, features are standardised with that data's statistics."""
+    """The run's model as it was tested. Other data is standardised with its own statistics."""
+    run = run.as_tested()
     if _is_own_data(run, catalog):
         return partial(run.model.scorer, run.inputs)
     if catalog.features.shape[1] != run.catalog.features.shape[1]:
@@ -144,5 +145,5 @@ def scorer_factory(run: Run, catalog: Catalog) -> ScorerFactory:
             f"{run.catalog.features.shape[1]:,}. Give features of the same kind with dataset.features=FILE."
         )
     model = deepcopy(run.model)
-    model.scaler.fit(catalog)
-    return partial(model.scorer, model.featurize(catalog))
+    model.adapt(catalog)
+    return partial(model.scorer, model.featurize(catalog.only_training()))

@@ -20,6 +20,7 @@ from data_prep.questions import Compat, Fitb
 
 ScorerFactory = Callable[[Context], Scorer]
 CALIBRATION_FOLDS = 5
+FEWEST_TO_CALIBRATE = 50  # validation outfits
 DIGITS = 6  # of a calibrated probability, so that the solver's noise breaks no tie
 
 
@@ -93,9 +94,9 @@ class Evaluator:
             yield found.take(mask & all_cold if name == "cold" else mask).named(slice=name)
 
     def compat(self, variant: str, k: K) -> Iterator[Measurement]:
-        """The paper's protocol takes the plain mean, as the paper does."""
+        """The plain mean serves the paper's protocol, as in the paper, and data too small to calibrate on."""
         asked = self.sets.compat(variant)
-        if self.protocol.matched:
+        if self.protocol.matched and len(self.calibration_sets.groups) >= FEWEST_TO_CALIBRATE:
             scores = self.calibrated(asked, variant, k)
         else:
             scores = self.answers(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
 import numpy as np
+import pandas as pd
 import torch
 from pydantic import Field
 from torch import Tensor, nn
@@ -13,13 +14,15 @@ from compat_lit.graph.context import Context
 from compat_lit.models.rows import Stacked, Table, Tables
 from compat_lit.models.scorer import Scorer
 from data_prep.catalog import Catalog
-from data_prep.features.backbones import Backbone
+from data_prep.features.mix import Mix
 from data_prep.features.photos import Photo
+from data_prep.groups import Groups
 from data_prep.matrix import read_blocks
 from data_prep.runtime.settings import build
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Inputs = dict[str, np.ndarray]  # what a model reads of the items, one row each
+HISTOGRAMS = ("colour", "words")  # their bins share one scale, or the rarest would count the most
 
 
 class Scaler(nn.Module):
@@ -33,8 +36,11 @@ class Scaler(nn.Module):
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
 
-    def fit(self, catalog: Catalog) -> "Scaler":
+    def fit(self, catalog: Catalog, all_items: bool = False) -> "Scaler":
+        """On the items of the training outfits, if there are any."""
         features, rows = catalog.features, np.unique(catalog.split("train").members)
+        if all_items or not len(rows):
+            rows = np.arange(len(catalog))
         origin = torch.from_numpy(np.array(features[rows[0]], np.float32))  # sums around it do not cancel
         sums = torch.zeros(2, len(origin), dtype=torch.float64)
         for block in read_blocks(features, rows):
@@ -42,6 +48,9 @@ class Scaler(nn.Module):
             sums += torch.stack([centred.sum(0), centred.square_().sum(0)])
         mean, squares = sums / len(rows)
         variance = squares - mean**2
+        for kind, columns in zip(catalog.block_kinds, catalog.block_columns, strict=True):
+            if kind in HISTOGRAMS:
+                variance[columns] = variance[columns].mean()
         self.mean.copy_(origin + mean)
         self.scale.copy_(torch.where(variance > 0, variance.rsqrt(), 0))
         return self
@@ -53,6 +62,8 @@ class Scaler(nn.Module):
 
 class Model(nn.Module, ABC):
     """An encoder from items in context to vectors, and a scorer on those vectors."""
+
+    needs_training = True  # or else it scores from its preprocessing alone
 
     def __init__(self, features: int) -> None:
         super().__init__()
@@ -70,8 +81,16 @@ class Model(nn.Module, ABC):
         """The inputs for these items, which will follow those of `among` if it is given."""
         return {"features": catalog.features}
 
-    def photo_features(self, backbone: Backbone, photos: list[Photo]) -> np.ndarray:
-        return backbone.embed([backbone.load(photo) for photo in photos])
+    def linked(self, inputs: Inputs, outfits: Groups) -> Inputs:
+        """What `featurize` would have given if the catalogue had had these outfits."""
+        return inputs
+
+    def adapt(self, catalog: Catalog) -> None:
+        """Get ready for other data than that of the training."""
+        self.scaler.fit(catalog)
+
+    def item_features(self, mix: Mix, photo: Photo | None, item: pd.DataFrame) -> np.ndarray:
+        return mix.embed(photo, item)
 
     @abstractmethod
     def encode(self, inputs: Inputs, context: Context) -> Tensor:
@@ -83,8 +102,8 @@ class Model(nn.Module, ABC):
             {name: np.asarray(table.new) for name, table in inputs.items()}, Context.empty(count)
         )
 
-    def embeddings(self, vectors: Tensor) -> Tensor:
-        """The part of what `encode` gives that stands for the item."""
+    def embeddings(self, inputs: Inputs, vectors: Tensor) -> Tensor:
+        """What stands for each item, given what `encode` made of it."""
         return vectors
 
     @abstractmethod
@@ -102,3 +121,7 @@ def build_module(settings: Mapping[str, Any], prefix: str, *sizes: int, **offere
     """The network or layer that `_target_` names. Its `training` is for its LightningModule."""
     own = {name: value for name, value in settings.items() if name not in ("name", "training")}
     return build(nn.Module, own, prefix, *sizes, training=settings.get("training"), **offered)
+
+
+def build_model(settings: Mapping[str, Any], catalog: Catalog) -> Model:
+    return build_module(settings, "model.", catalog.features.shape[1], blocks=catalog.blocks)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.special import expit
+from torch import Tensor
 
 from compat_lit.graph.negatives import NegativeSampler
 from data_prep.catalog import Catalog
@@ -26,14 +27,17 @@ def outfit_features(outfits: Groups, member_scores: list[np.ndarray]) -> np.ndar
     )
 
 
-def fit_calibration(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Logistic weights at even odds, with the intercept last. With one class only, they say 0.5 to all."""
+def fit_calibration(features: np.ndarray, labels: np.ndarray, weight: float = 1) -> np.ndarray:
+    """Logistic weights at even odds, with the intercept last. With one class only, they say 0.5 to all.
+
+    `weight` is what each row counts for. The less they count in all, the nearer to 0.5 the result stays.
+    """
     from sklearn.linear_model import LogisticRegression  # slow to import, and not needed for serving
 
     if len(np.unique(labels)) < 2:
         return np.zeros(features.shape[1] + 1)
     mean, deviation = features.mean(0), np.where(np.ptp(features, axis=0) > 0, features.std(0), np.inf)
-    fitted = LogisticRegression(class_weight="balanced", max_iter=1000).fit(
+    fitted = LogisticRegression(C=weight, class_weight="balanced", max_iter=1000).fit(
         (features - mean) / deviation, labels
     )
     weights = fitted.coef_[0] / deviation
@@ -42,6 +46,12 @@ def fit_calibration(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def probabilities(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return expit(features @ weights[:-1] + weights[-1])
+
+
+def outfit_probabilities(features: np.ndarray, calibration: Tensor) -> np.ndarray:
+    """Not numbers, if there were no outfits to calibrate on."""
+    weights = calibration.cpu().numpy()
+    return probabilities(features, weights) if weights.any() else np.full(len(features), np.nan)
 
 
 def outfit_calibration(
@@ -55,4 +65,4 @@ def outfit_calibration(
     questions = NegativeSampler(catalog, "valid", valid, matched=True).against(real.sample(lengths, rng), rng)
     if not len(questions):
         return np.zeros(features(valid).shape[1] + 1)
-    return fit_calibration(features(questions.outfits), questions.labels)
+    return fit_calibration(features(questions.outfits), questions.labels, min(1, len(valid) / len(real)))

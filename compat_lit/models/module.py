@@ -34,6 +34,8 @@ class CompatModule(pl.LightningModule):
     """Trains a network whose preprocessing is fitted. Subclasses log `LOSS` and a `SCORE` to raise."""
 
     settings_type: ClassVar[type]  # a dataclass of the keys of `model.training`
+    refit_share: ClassVar[float] = 0  # further steps, after the test, on the held-out groups too
+    inputs: Inputs
 
     def __init__(self, network: Model, catalog: Catalog, settings: Any, seed: int) -> None:
         super().__init__()

@@ -15,6 +15,7 @@ from compat_lit.reporting.report import PROTOCOL_NOTES, Section, write_report
 from compat_lit.reporting.samples import sample_questions
 from compat_lit.reporting.verdict import shortcut_warning, verdict
 from compat_lit.run import Run
+from data_prep.catalog import Catalog
 from data_prep.runtime.cli import command_line
 from data_prep.tables import write_table
 
@@ -28,6 +29,7 @@ TOO_FEW_NOTE = f"A figure with ? rests on fewer than {tables.FEWEST_OUTFITS} out
 class Results:
     title: str
     verdict: str
+    basis: str
     is_telling: bool  # whether there was enough data, or else more cannot be had by cross-validation
     rows: pd.DataFrame
     sections: list[Section]
@@ -52,13 +54,14 @@ class Results:
         if samples := sample_questions(evaluated[0]):
             note = "The choices are in the model's order, each with its score. The right one is framed."
             sections.append(Section("Sample questions", note, samples=samples))
-        settings = yaml.safe_dump(run.settings, sort_keys=False, allow_unicode=True)
-        note = (
-            f"{catalog.summary()}\nAs the model learns, its loss should fall and its validation score rise."
-        )
-        sections.append(Section("Training", note, plots=figures.training_curves(run.history), code=settings))
-        title = f"{run.settings['model']['name']} on {catalog.name}"
-        return cls(title, text, enough or not can_do_more, rows, sections)
+        sections.append(_training(run, catalog))
+        return cls(_title(run, catalog), text, run.basis, enough or not can_do_more, rows, sections)
+
+    @classmethod
+    def untested(cls, run: Run) -> "Results":
+        catalog, rows = run.catalog, pd.DataFrame(columns=tables.DETAIL_COLUMNS)
+        text = f"There are too few {catalog.group_word} to hold any out, so nothing was measured."
+        return cls(_title(run, catalog), text, run.basis, True, rows, [_training(run, catalog)])
 
     @property
     def headline(self) -> pd.DataFrame:
@@ -68,7 +71,9 @@ class Results:
         write_table(self.rows[tables.DETAIL_COLUMNS], folder / "details.csv")
         write_table(self.headline, folder / "results.csv")
         advice = "" if self.is_telling else f" To test on every outfit, evaluate the run with folds={FOLDS}."
-        write_report(folder / "report.html", self.title, self.verdict + advice, self.sections)
+        write_report(
+            folder / "report.html", self.title, f"{self.verdict}{advice} {self.basis}", self.sections
+        )
 
     def show(self, folder: Path, run: Path) -> None:
         for section in self.sections:
@@ -81,7 +86,19 @@ class Results:
         print(f"\n{fill(self.verdict, TERMINAL_WIDTH)}")
         if not self.is_telling:
             print(f"To test on every outfit: {command_line('compat_lit.evaluate', run=run, folds=FOLDS)}")
+        print(fill(self.basis, TERMINAL_WIDTH))
         print(f"\nResults: {folder / 'results.csv'}\nReport:  {folder / 'report.html'}")
+
+
+def _title(run: Run, catalog: Catalog) -> str:
+    return f"{run.settings['model']['name']} on {catalog.name}"
+
+
+def _training(run: Run, catalog: Catalog) -> Section:
+    settings = yaml.safe_dump(run.settings, sort_keys=False, allow_unicode=True)
+    note = "As the model learns, its loss should fall and its validation score rise." if run.history else ""
+    plots = figures.training_curves(run.history)
+    return Section("Training", f"{catalog.summary()}\n{note}", plots=plots, code=settings)
 
 
 def explained(title: str, table: pd.DataFrame, note: str, warning: str = "") -> Section:

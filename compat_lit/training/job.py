@@ -14,13 +14,14 @@ from filelock import FileLock
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.loggers.logger import DummyLogger
 
+from compat_lit.datamodule import has_enough
 from compat_lit.evaluation.evaluation import Evaluation
 from compat_lit.models.base import build_module
 from compat_lit.models.module import module_of
 from compat_lit.reporting.results import Results
 from compat_lit.run import Run
 from compat_lit.run_folder import CHECKPOINTS, MANIFEST, claim_folder, is_free, manifest_if_any, writing
-from compat_lit.training.fitting import fit
+from compat_lit.training.fitting import fit, refit
 from compat_lit.training.tracking import log_results, tracked
 from data_prep.catalog import Catalog
 from data_prep.prepare import prepare
@@ -35,7 +36,7 @@ T = TypeVar("T")
 
 @dataclass
 class Job:
-    settings: Settings  # label, seed, model, dataset, backbone, trainer, callbacks
+    settings: Settings  # label, seed, model, dataset, backbone, trainer, callbacks, refit
     evaluation: Evaluation
     transfer: Sequence[Settings]  # further data sets to test on
     logger: Settings | None
@@ -54,7 +55,7 @@ class Job:
         self.accelerator = choose_device(self.settings["trainer"]["accelerator"]).type
         backbone = self.settings["backbone"]
         catalog = prepare(self.settings["dataset"], backbone, self.accelerator)
-        targets = [prepare(dataset, backbone, self.accelerator) for dataset in self.transfer]
+        targets = [prepare(dataset, backbone, self.accelerator, like=catalog) for dataset in self.transfer]
         make_room_for(len(catalog))
         self.evaluation.plan(catalog)  # refuses a wrong k before the training, not after it
         self.folder = self.out or _free_folder(slug(f"{catalog.name}-{self.settings['model']['name']}"))
@@ -96,7 +97,8 @@ class Job:
                 tracked(self.logger, self.settings, catalog.name, self.evaluation, self.folder, self.sweep)
             )
             run = self._reuse(sibling, catalog) if sibling else self._fit(catalog, logger)
-            results = Results.of(run, [self.evaluation.run(run, data) for data in (run.catalog, *targets)])
+            results = self._results(run, targets)
+            run = self._to_serve(run)
             with scratch(self.folder) as draft:
                 results.write(draft)
                 run.save(self.folder, self.keys)
@@ -108,9 +110,20 @@ class Job:
             log_results(logger, results.headline, results.sections)
         results.show(self.folder, self.folder)
         if not self.sweep:
-            anchor = catalog.ids[catalog.groups.members[0]]
+            anchor = catalog.ids[catalog.groups.members[0] if len(catalog.groups) else 0]
             print(f"Next:    {command_line('compat_lit.recommend', run=self.folder, outfit=[anchor])}")
             print(f"         {command_line('compat_lit.serve', run=self.folder)}")
+
+    def _results(self, run: Run, targets: list[Catalog]) -> Results:
+        testable = [data for data in (run.catalog, *targets) if has_enough(data, self.evaluation.split)]
+        if not testable:
+            return Results.untested(run)
+        return Results.of(run, [self.evaluation.run(run, data) for data in testable])
+
+    def _to_serve(self, run: Run) -> Run:
+        if self.settings["refit"]:
+            run = refit(run, self.checkpoints)
+        return replace(run, inputs=run.model.linked(run.inputs, run.catalog.groups))
 
     def _follow(self, catalog: Catalog) -> None:
         """Train when the first process does. Until they have met, nothing is written that could mislead."""
@@ -131,7 +144,7 @@ class Job:
             "training": fingerprint(
                 catalog.content_key, settings["seed"], settings["model"], trainer, callbacks
             ),
-            "results": fingerprint(settings["label"], str(self.evaluation), tested),
+            "results": fingerprint(settings["label"], settings["refit"], str(self.evaluation), tested),
             "launch": self.launch,
         }
 
@@ -155,7 +168,7 @@ class Job:
 
     def _reuse(self, sibling: Path, catalog: Catalog) -> Run:
         print(f"Reusing the model of {sibling.name}.")
-        run = Run.load(sibling, self.accelerator)
+        run = Run.load(sibling, self.accelerator).as_tested()
         return replace(run, catalog=replace(catalog, features=run.catalog.features), settings=self.settings)
 
     def _fit(self, catalog: Catalog, logger: Logger | None) -> Run:

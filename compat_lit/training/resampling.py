@@ -11,7 +11,7 @@ from compat_lit.datamodule import FEWEST
 from compat_lit.evaluation.evaluation import Evaluation, EvaluationResult
 from compat_lit.evaluation.measurements import Measurement
 from compat_lit.run import Run
-from compat_lit.training.fitting import fit
+from compat_lit.training.fitting import fit, on_one_process
 from data_prep.catalog import Catalog
 from data_prep.outfits import ADDED, TEST, TRAIN, VALID
 from data_prep.runtime.errors import InputError
@@ -19,8 +19,8 @@ from data_prep.runtime.files import cache_dir, scratch
 
 VALID_SHARE = 0.1
 FEWEST_KNOWN = FEWEST["train"] + FEWEST["valid"]
-USUAL_SIZES = [size * 10**power for power in range(1, 7) for size in (1, 3)]
-MOST_USUAL_SIZES = 6
+USUAL_SIZES = [0, *(size * 10**power for power in range(1, 7) for size in (1, 3))]
+MOST_USUAL_SIZES = 8
 
 
 def cross_validate(run: Run, evaluation: Evaluation, folds: int) -> EvaluationResult:
@@ -49,11 +49,14 @@ def learning_curve(run: Run, evaluation: Evaluation, sizes: Sequence[int]) -> pd
     known, tested = _shuffled(catalog, usable), np.flatnonzero(catalog.splits == asked)
     if catalog.holdout:
         raise InputError("A run with dataset.holdout has no looks of its test range. Use a run without it.")
-    if any(not FEWEST_KNOWN <= size <= len(known) for size in sizes):
+    if len(tested) < FEWEST[evaluation.split]:
+        raise InputError(f"{catalog.name} has too few {catalog.group_word} to hold any out. Add more.")
+    fewest = FEWEST_KNOWN if run.model.needs_training else 0
+    if any(not fewest <= size <= len(known) for size in sizes):
         raise InputError(
-            f"looks={list(sizes)} must lie between {FEWEST_KNOWN} and the {len(known):,} that are known."
+            f"looks={list(sizes)} must lie between {fewest} and the {len(known):,} that are known."
         )
-    usual = [size for size in USUAL_SIZES if 1.5 * size < len(known)][-MOST_USUAL_SIZES + 1 :]
+    usual = [size for size in USUAL_SIZES if fewest <= 1.5 * size < len(known)][-MOST_USUAL_SIZES + 1 :]
     # The asked split's own questions become those of the test.
     fitb = {"test": catalog.fitb[evaluation.split]} if evaluation.split in catalog.fitb else {}
     compat = {"test": catalog.compat[evaluation.split]} if evaluation.split in catalog.compat else {}
@@ -76,10 +79,10 @@ def _trained_on(run: Run, catalog: Catalog, known: np.ndarray, tested: np.ndarra
         raise InputError("This run is from release 0.1.0, whose training differs. Train it again first.")
     splits = np.full(len(catalog.groups), ADDED, np.int8)
     splits[known] = TRAIN
-    splits[known[: max(FEWEST["valid"], round(VALID_SHARE * len(known)))]] = VALID
+    if len(known) >= FEWEST_KNOWN:
+        splits[known[: max(FEWEST["valid"], round(VALID_SHARE * len(known)))]] = VALID
     splits[tested] = TEST
-    one_process = {"accelerator": run.model.device.type, "devices": 1, "num_nodes": 1, "strategy": "auto"}
-    settings = run.settings | {"trainer": run.settings["trainer"] | one_process}
+    settings = run.settings | {"trainer": on_one_process(run)}
     with scratch(cache_dir()) as folder:
         trained = fit(replace(catalog, splits=splits), settings, folder / "checkpoints", DummyLogger())
     assert trained is not None

@@ -31,7 +31,9 @@ class Catalogue(Message):
     features: int
     """The length of a feature vector."""
     takes_photos: bool
-    """false for a run that was trained on supplied features."""
+    """false for a run that was trained on supplied features or on words alone."""
+    basis: str
+    """What the suggestions rest on, in plain words."""
     attributes: list[Attribute]
     """The category, then each attribute that has few enough values to pick from."""
 
@@ -59,8 +61,11 @@ class Embedded(Message):
 
 
 class Scores(Message):
-    scores: list[float]
-    """For each outfit, the probability that it is a real one and not a shuffled one."""
+    scores: list[float | None]
+    """For each outfit, the probability that it is a real one and not a shuffled one.
+
+    null if the run had too few outfits to tell.
+    """
 
 
 class Suggestion(Message):
@@ -85,7 +90,7 @@ class Suggestions(Message):
 
 class Look(Message):
     items: list[str]
-    score: float
+    score: float | None
     """As from /score."""
 
 
@@ -104,11 +109,11 @@ class Fit(Message):
 class Pair(Message):
     item_a: str
     item_b: str
-    score: float
+    score: float | None
 
 
 class Explanation(Message):
-    score: float
+    score: float | None
     """As from /score."""
     items: list[Fit]
     """Worst first."""

@@ -119,7 +119,8 @@ def _browsing(stylist: Stylist) -> APIRouter:
             "items": len(catalog),
             "outfits": len(catalog.groups),
             "features": catalog.features.shape[1],
-            "takes_photos": bool(catalog.backbone),
+            "takes_photos": bool(catalog.backbone) and catalog.block_kinds != ["words"],
+            "basis": stylist.basis,
             "attributes": [
                 {"name": name, "values": [{"value": value, "items": n} for value, n in counts.items()]}
                 for name, counts in catalog_search.values.items()

@@ -1,4 +1,4 @@
-# The most accurate here. It sees the whole photo, and keeps four depths of the network.
+# DINOv2-small on the whole photo, at four depths.
 name: vit_small_patch14_dinov2.lvd142m
 resize: 224
 crop: 224

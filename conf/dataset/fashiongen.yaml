@@ -5,6 +5,7 @@ split_seed: 0
 name: null
 origin: null
 features: null         # an .npz with item_id and features, in place of photos
+backbone: [resnet50]   # the paper's, unless backbone= names another
 skip_bad_photos: true
 match: [gender]
 variants: [original]

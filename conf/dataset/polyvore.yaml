@@ -5,6 +5,7 @@ mirror: null           # another address that serves the same file names
 name: null
 origin: null
 features: null         # an .npz with item_id and features, in place of photos
+backbone: [resnet50]   # the paper's, unless backbone= names another
 skip_bad_photos: true
 match: []
 variants: [original, resampled, subset, resampled_subset]

@@ -4,6 +4,7 @@ defaults:
   - override /dataset: amazon_men
 
 out: runs/table3
+refit: false
 protocol: [paper, heldout]
 dataset:
   split_seed: ${seed}

@@ -4,6 +4,7 @@ defaults:
   - override /dataset: amazon_men
 
 out: runs/table4
+refit: false
 protocol: [paper, heldout]
 transfer: [amazon_men, amazon_women]
 dataset:

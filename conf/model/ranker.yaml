@@ -1,6 +1,8 @@
 _target_: compat_lit.models.Ranker
 name: ranker
-components: 256    # principal components of the features
+components: 256    # principal components of the features; half as many of each, if there are several sources
+centre: true       # take off the mean of the item's category and season
+prior: true        # start from resemblance, popularity and the known outfits' votes
 width: 192
 layers: 2
 lookalikes: 16
@@ -17,9 +19,8 @@ training:
   batch_size: 2048         # hidden items a step
   hidden: 0.2              # share of the outfits kept out of a step's context
   isolated: 0.05           # share of the items that pose as new
-  fresh_every: 10          # every so many contexts all do, as in a new season; 1 for never
   shortened: 0.2           # share of the queries cut to a random length
-  popularity: 0.7          # how much of an item's popularity counts in its score
+  popularity: 0.5          # how much of an item's popularity counts in its score
   sample_neighbours: auto  # on past 1.5 million edges
   fanout: 10
   patience: null           # checks without progress before training stops

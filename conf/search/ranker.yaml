@@ -6,6 +6,7 @@ defaults:
   - override /hydra/hydra_logging: default  # which names the best settings at the end
 
 split: valid
+refit: false
 hydra:
   sweeper:
     direction: maximize

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ImageOps
 
-from data_prep.features.photos import Photo, open_photo
+from data_prep.features.photos import Photo, squashed
 from data_prep.runtime.files import file_digest
 from data_prep.runtime.settings import checked
 
@@ -61,7 +61,7 @@ class Backbone:
     def load(self, path: Photo) -> np.ndarray:
         """The network's input: side × side × 3 bytes."""
         size = self.resize or self.side
-        image = open_photo(path, 2 * size).resize((size, size), Image.Resampling.BILINEAR)
+        image = squashed(path, size)
         return np.asarray(ImageOps.crop(image, (size - self.side) // 2))[: self.side, : self.side]
 
     def embed(self, loaded: Sequence[np.ndarray]) -> np.ndarray:

@@ -30,7 +30,7 @@ class Extractor(Protocol):
     def digest(self, path: Path) -> str:
         """A name for everything that `load` would read."""
 
-    def load(self, path: Path) -> Any:
+    def load(self, path: Any) -> Any:
         """Read one file, or raise InputError. Called from several threads."""
 
     def embed(self, loaded: Sequence[Any]) -> np.ndarray:

@@ -1,5 +1,6 @@
-"""Run a timm model on batches of pixels, as fast as the hardware allows."""
+"""Run a timm or open_clip model on batches of pixels, as fast as the hardware allows."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from data_prep.runtime.device import has_fast_bf16
 from data_prep.runtime.errors import InputError, unknown
 
 CPU_BATCH = 8  # few enough for the activations to stay in the cache
+DEVICE_BATCH = 128
 
 
 def pretrained_config(name: str) -> timm.models.PretrainedCfg:
@@ -44,19 +46,66 @@ def create_model(name: str, side: int | None, pretrained: bool) -> Any:
                 name, pretrained, pretrained_cfg_overlay=overlay, num_classes=0, **options
             )
     except (OSError, RuntimeError) as error:
-        raise InputError(
-            f"The weights of {name} could not be loaded ({str(error).splitlines()[0]}). Connect to "
-            "huggingface.co once, or bring your own features with dataset.features=FILE."
-        ) from None
+        raise _no_weights(name, error) from None
+
+
+def create_clip(name: str) -> Any:
+    """Both towers. Weights that are in the hub's cache need no network."""
+    import open_clip
+
+    architecture, _, tag = (name, "", "") if ":" in name else name.partition("/")
+    if tag and not (config := open_clip.get_pretrained_cfg(architecture, tag)):
+        raise unknown("open_clip model", name, ["/".join(pair) for pair in open_clip.list_pretrained()])
+    options = dict[str, Any]()
+    if tag:
+        repository = config.get("hf_hub", "").rstrip("/")
+        cached = repository and try_to_load_from_cache(repository, "open_clip_model.safetensors")
+        options["pretrained"] = cached if cached and isinstance(cached, str) else tag
+        options["force_preprocess_cfg"] = {key: config[key] for key in ("mean", "std")}
+    try:
+        with torch.random.fork_rng([]):
+            return open_clip.create_model(architecture, require_pretrained=True, **options).eval()
+    except (OSError, RuntimeError, ValueError) as error:
+        raise _no_weights(name, error) from None
+
+
+def _no_weights(name: str, error: Exception) -> InputError:
+    return InputError(
+        f"The weights of {name} could not be loaded ({str(error).splitlines()[0]}). Connect to "
+        "huggingface.co once, or bring your own features with dataset.features=FILE."
+    )
 
 
 def normalise(pixels: Tensor, name: str) -> Tensor:
-    """N × H × W × 3 bytes to the N × 3 × H × W floats that the model expects, channels last."""
+    """N × H × W × 3 bytes to the N × 3 × H × W floats that a timm model expects, channels last."""
     config = pretrained_config(name)
-    mean, deviation = (
-        255 * torch.tensor(values, device=pixels.device) for values in (config.mean, config.std)
-    )
+    return _standardised(pixels, config.mean, config.std)
+
+
+def _standardised(pixels: Tensor, means: Sequence[float], deviations: Sequence[float]) -> Tensor:
+    mean, deviation = (255 * torch.tensor(values, device=pixels.device) for values in (means, deviations))
     return pixels.float().sub_(mean).div_(deviation).permute(0, 3, 1, 2)
+
+
+@torch.no_grad()
+def _in_batches(embed: Callable[[Tensor], Tensor], pixels: np.ndarray, device: torch.device) -> np.ndarray:
+    batches = torch.from_numpy(pixels).to(device).split(CPU_BATCH if device.type == "cpu" else DEVICE_BATCH)
+    return torch.cat([embed(batch).float() for batch in batches]).cpu().numpy()
+
+
+class ClipNetwork:
+    def __init__(self, name: str, device: torch.device) -> None:
+        self.device = device
+        self.input_type = torch.bfloat16 if has_fast_bf16(device) else torch.float32
+        self.model = create_clip(name).visual.to(device, self.input_type)
+        self.side = int(np.min(self.model.image_size))
+
+    def embed(self, pixels: np.ndarray) -> np.ndarray:
+        return _in_batches(self._features, pixels, self.device)
+
+    def _features(self, pixels: Tensor) -> Tensor:
+        config = self.model.preprocess_cfg
+        return self.model(_standardised(pixels, config["mean"], config["std"]).to(self.input_type))
 
 
 class Network:
@@ -77,17 +126,11 @@ class Network:
         else:
             self.model = model.to(self.device, self.input_type, memory_format=torch.channels_last)
 
-    @torch.no_grad()
     def embed(self, pixels: np.ndarray) -> np.ndarray:
-        batches = (
-            torch.from_numpy(pixels).to(self.device).split(CPU_BATCH if self.device.type == "cpu" else 128)
-        )
-        vectors = [
-            self._features(normalise(batch, self.name).to(self.input_type)).float() for batch in batches
-        ]
-        return torch.cat(vectors).cpu().numpy()
+        return _in_batches(self._features, pixels, self.device)
 
-    def _features(self, images: Tensor) -> Tensor:
+    def _features(self, pixels: Tensor) -> Tensor:
+        images = normalise(pixels, self.name).to(self.input_type)
         if not self.blocks:
             return self.model(images)
         outputs = self.model.forward_intermediates(

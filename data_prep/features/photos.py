@@ -47,6 +47,11 @@ def _on_white(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
+def squashed(photo: Photo, side: int) -> Image.Image:
+    """The whole photo as a square."""
+    return open_photo(photo, 2 * side).resize((side, side), Image.Resampling.BILINEAR)
+
+
 def thumbnail(photo: Photo, side: int) -> bytes:
     """A JPEG that fits a square of `side` pixels."""
     image = open_photo(photo, side)

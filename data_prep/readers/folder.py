@@ -1,4 +1,4 @@
-"""A catalogue folder: items.csv, images/, and outfits.csv or links.csv."""
+"""A catalogue folder: items.csv, images/ and, if there are any, outfits.csv or links.csv."""
 
 import posixpath
 from collections.abc import Mapping
@@ -57,7 +57,9 @@ def read_groups(
         return read_links(catalog, links, columns, split_seed)
     if outfits:
         return read_outfits(catalog, outfits, columns, split_seed)
-    raise InputError(f"{dir} has neither outfits.csv (outfit_id,item_id) nor links.csv (item_a,item_b).")
+    none = Catalog(catalog.name, catalog.items)
+    catalog = replace(catalog, groups=none.groups, group_ids=none.group_ids, splits=none.splits)
+    return catalog.noting(f"{dir} has neither outfits.csv (outfit_id,item_id) nor links.csv (item_a,item_b).")
 
 
 def read_items(path: Path, photo_dir: Path, columns: Mapping[str, str] | None = None) -> Catalog:

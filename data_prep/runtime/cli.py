@@ -26,11 +26,9 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from data_prep.runtime.errors import InputError
 from data_prep.runtime.memory import tune_torch
-from data_prep.runtime.settings import Settings, checked
+from data_prep.runtime.settings import CONF, Settings, checked
 from data_prep.runtime.sweep_log import LAUNCH, JobError, JobNote, unfinished_jobs
 
-ROOT = Path(__file__).parents[2]
-CONF = ROOT / "compat_lit/conf" if (ROOT / "compat_lit/conf").is_dir() else ROOT / "conf"  # wheel or checkout
 PATH_KEYS = ("run", "out", "dataset.dir", "dataset.features", "dataset.links")
 TEXT_KEYS = ("label", "dataset.name", "backbone.name")
 LIST_KEYS = ("dataset.match", "dataset.holdout")
@@ -153,11 +151,18 @@ def _message(error: Exception) -> str | None:
 
 
 def _expand(argument: str) -> list[str]:
-    """Let `backbone=` take the name of any timm model, as well as that of a config file."""
+    """Let `backbone=` take a list or the name of any model, as well as that of a config file."""
     key, _, value = argument.partition("=")
-    if key == "backbone" and not any((CONF / f"backbone/{v}.yaml").is_file() for v in value.split(",")):
+    if key != "backbone":
+        return [argument]
+    choices = re.findall(r"\[[^]]*\]|[^,]+", value)  # several in a sweep
+    is_file = [(CONF / f"backbone/{choice}.yaml").is_file() for choice in choices]
+    if all(is_file):
+        return [argument]
+    if not any(is_file) and re.fullmatch(r"(timm/)?[\w.,-]+", value):
         return ["backbone=timm", f"backbone.name={value}"]
-    return [argument]
+    lists = (f"[{_quote_each(choice.strip('[]'))}]" for choice in choices)
+    return ["backbone=default", f"backbone.parts={','.join(lists)}"]
 
 
 def quote_override(

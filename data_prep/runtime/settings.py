@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -11,6 +12,8 @@ from pydantic import PydanticSchemaGenerationError, TypeAdapter, ValidationError
 from data_prep.runtime.errors import InputError, unknown
 
 Settings = dict[str, Any]
+ROOT = Path(__file__).parents[2]
+CONF = ROOT / "compat_lit/conf" if (ROOT / "compat_lit/conf").is_dir() else ROOT / "conf"  # wheel or checkout
 
 
 def checked(function: Callable[..., Any], settings: Mapping[str, Any], prefix: str = "") -> Settings:

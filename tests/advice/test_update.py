@@ -140,7 +140,7 @@ def test_a_dry_run_tells_and_writes_nothing(run, week2, capsys):
 def test_outfits_that_come_back_give_the_old_results(run, week2, shop, tmp_path):
     edit_table(week2 / "outfits.csv", lambda table: table[:3])
     update(run, week2, "force=true")
-    with pytest.raises(SystemExit, match="no outfits left in the test split"):
+    with pytest.raises(SystemExit, match="no outfits in the test split"):
         command("compat_lit.evaluate", f"run={run}", "logger=none")
     update(run, shop)
     command("compat_lit.evaluate", f"run={run}", f"out={tmp_path / 'again'}", "logger=none")

@@ -171,7 +171,7 @@ def test_the_learning_curve_trains_on_more_and_more_looks(features_run, tmp_path
     assert known[0] < known[1] < known[2] < known[3] and trainings[0]["test"] == trainings[3]["test"]
     curve = pd.read_csv(tmp_path / "curve.csv").query("model == 'cooccurrence' and metric == 'recall@10'")
     curve = curve.query("slice == 'all' and variant == 'original'")
-    assert list(curve["looks"]) == list(map(len, known)) == [10, 30, 100, 212]
+    assert list(curve["looks"]) == list(map(len, known)) == [0, 10, 30, 100, 212]
     assert curve["value"].iloc[-1] > curve["value"].iloc[0] + 0.2
     assert (
         "With 212 known looks" in capsys.readouterr().out and "<img" in (tmp_path / "curve.html").read_text()

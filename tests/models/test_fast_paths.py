@@ -51,22 +51,32 @@ def test_the_pair_decoder_is_equation_3():
     torch.testing.assert_close(found, wanted, atol=1e-3, rtol=1e-4)
 
 
-def test_neighbours_are_the_nearest_of_their_kind():
+def nearest_of_all(visual, count):
+    return knn.nearest_in_category(visual, np.zeros(len(visual)), np.ones(len(visual), bool), count)
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 1])
+def test_neighbours_are_the_nearest_eligible_items_of_their_category(share):
     rng = np.random.default_rng(0)
-    visual, categories = np.abs(unit_rows(rng, 60, 5)), np.r_[rng.integers(3, size=59), 9]
-    similar = np.where((categories[:, None] == categories) & ~np.eye(60, dtype=bool), visual @ visual.T, 0)
+    visual, categories = unit_rows(rng, 60, 5), np.r_[rng.integers(3, size=59), 9]
+    eligible = rng.random(60) < share
+    allowed = (categories[:, None] == categories) & eligible & ~np.eye(60, dtype=bool)
+    similar = np.where(allowed, visual @ visual.T, -np.inf)
     for first in (0, 55):
-        rows, cosines = knn.nearest_in_category(visual, categories, 4, first)
+        rows, cosines = knn.nearest_in_category(visual, categories, eligible, 4, first)
         np.testing.assert_allclose(cosines, -np.sort(-similar[first:])[:, :4], atol=1e-6)
-        np.testing.assert_allclose(np.take_along_axis(similar[first:], rows, 1), cosines, atol=1e-6)
+        found = np.isfinite(cosines)
+        np.testing.assert_allclose(
+            np.take_along_axis(similar[first:], rows, 1)[found], cosines[found], atol=1e-6
+        )
 
 
-def test_neighbours_of_a_large_kind_are_mostly_found(monkeypatch):
-    visual, categories = unit_rows(np.random.default_rng(0), 9000, 4), np.zeros(9000)
+def test_neighbours_of_a_large_category_are_mostly_found(monkeypatch):
+    visual = unit_rows(np.random.default_rng(0), 9000, 4)
     monkeypatch.setattr(knn, "EXACT_UP_TO", 9000)
-    exact = knn.nearest_in_category(visual, categories, 1)[0]
+    exact = nearest_of_all(visual, 1)[0]
     monkeypatch.setattr(knn, "EXACT_UP_TO", 3000)
-    assert 0.85 < np.mean(knn.nearest_in_category(visual, categories, 1)[0] == exact) < 1
+    assert 0.85 < np.mean(nearest_of_all(visual, 1)[0] == exact) < 1
 
 
 @pytest.mark.parametrize("targets_at_once", [7, 100])
@@ -74,7 +84,7 @@ def test_a_ranker_layer_equals_its_formula(monkeypatch, targets_at_once):
     monkeypatch.setattr(ranker, "TARGETS_AT_ONCE", targets_at_once)
     rng, size = np.random.default_rng(0), 30
     context = Context(random_groups(rng, 9, size, most=4), size)
-    knn_index, knn_weight = knn.nearest_in_category(unit_rows(rng, size, 4), np.zeros(size), 3)
+    knn_index, knn_weight = nearest_of_all(unit_rows(rng, size, 4), 3)
     model = build_module(settings("model.width=6")["model"], "model.", 4)
     graph, layer = (
         ranker.ranker_graph({"knn_index": knn_index, "knn_weight": knn_weight}, context),
@@ -106,16 +116,20 @@ def test_a_ranker_layer_equals_its_formula(monkeypatch, targets_at_once):
 def test_pair_features_equal_their_definitions():
     rng, size = np.random.default_rng(0), 40
     outfits, visual = random_groups(rng, 25, size, most=4), unit_rows(rng, size, 4)
-    knn_index, knn_weight = knn.nearest_in_category(visual, np.zeros(size), 2)
+    knn_index, knn_weight = nearest_of_all(visual, 2)
+    resemblance = rng.random(knn_index.shape, np.float32)
     queries = Groups.join(random_groups(rng, 300, size, most=3), Groups.from_lists([outfits[0][1:]]))
     graph = PairFeatures(
-        Context(outfits, size), {"visual": visual, "knn_index": knn_index, "knn_weight": knn_weight}
+        Context(outfits, size),
+        {"visual": visual, "knn_index": knn_index, "knn_weight": knn_weight, "resemblance": resemblance},
     )
     found, known = graph(queries, np.arange(size)[None])
 
     holds = outfits.incidence(size).toarray()
     popularity, cooccurrence = holds.sum(0), holds.T @ holds
     walk = cooccurrence / np.maximum(popularity, 1)[:, None]
+    kernel = np.eye(size)
+    np.put_along_axis(kernel, knn_index, resemblance, axis=1)
     for index, query in enumerate(queries):
         others = ~np.isin(np.arange(size), query)
         shared, rarity = holds[:, query].sum(1), (1 + popularity[query]) ** -0.5
@@ -137,7 +151,12 @@ def test_pair_features_equal_their_definitions():
         np.testing.assert_allclose(inherited, (knn_weight * chance[knn_index]).max(1), atol=1e-5)
         cosines = visual[query] @ visual.T
         for clue, cosine in ((walks.BEST_COSINE, cosines.max(0)), (walks.MEAN_COSINE, cosines.mean(0))):
-            np.testing.assert_allclose(found[index, :, clue], (1.1 + cosine) ** 4 - 1, atol=1e-4)
+            np.testing.assert_allclose(found[index, :, clue], cosine, atol=1e-5)
+        voters = kernel[query] @ popularity
+        votes = (kernel[query] @ cooccurrence / (voters + 0.5)[:, None]).sum(0) * others
+        expected_votes = (voters / (voters + 0.5)).sum() * popularity / len(outfits)
+        for clue, per_item in ((walks.VOTES, votes), (walks.EXPECTED_VOTES, expected_votes)):
+            np.testing.assert_allclose(found[index, :, clue] / walks.VOTE_SCALE, kernel @ per_item, atol=1e-5)
         completed = [{*query, x} in map(set, outfits) for x in np.flatnonzero(others)]
         assert known[index, others].tolist() == completed
     assert known[-1, outfits[0][0]]

@@ -104,7 +104,7 @@ def test_embeddings_are_by_id_and_follow_the_known_outfits(name, run):
     assert before.index.name == "item_id" and list(before.index) == list(stylist.catalog.ids)
     moved = (stylist.add(outfits=[["red-0-7", "blue-1-7"]]).embeddings() - before).abs().max(axis="columns")
     has_context = not any(word in name for word in ("siamese", "transformer", "no context"))
-    assert (moved.idxmax() in ("red-0-7", "blue-1-7") and moved.max() > 1e-3) == has_context
+    assert (moved[["red-0-7", "blue-1-7"]].min() > max(1e-3, moved.median())) == has_context
 
 
 def test_a_moved_run_gives_the_same_results(run, tmp_path):

@@ -8,11 +8,14 @@ import pytest
 import torch
 
 from benchmarks.workloads import catalog_of, settings
+from compat_lit import Stylist
 from compat_lit.graph.context import Context
 from compat_lit.models.base import build_module
 from compat_lit.models.module import module_of
-from compat_lit.models.ranker.examples import OFF_CATEGORY
-from tests.support import edit_table, train
+from compat_lit.models.ranker.examples import OFF_CATEGORY, ExampleMaker
+from compat_lit.models.ranker.trust import usual_trust
+from compat_lit.run import Run
+from tests.support import edit_table, train, write_contrast_shop
 
 
 def test_the_loss_equals_its_equation_written_out(shop):
@@ -47,7 +50,7 @@ def test_the_loss_equals_its_equation_written_out(shop):
         draws = np.exp(examples.log_draws[block, 0])
         ranking = []
         for logits in (scores[block][row], cosines[block][row]):
-            odds = {c: math.exp(logits[c]) * shares[c] ** 0.3 / draws[c] for c in [row, *wrong]}
+            odds = {c: math.exp(logits[c]) * shares[c] ** 0.5 / draws[c] for c in [row, *wrong]}
             ranking.append(-math.log(odds[row] / sum(odds.values())))
         weights = {c: shares[c] / draws[c] for c in wrong if c < len(items) - OFF_CATEGORY}
         fit = fits[block][row]
@@ -57,7 +60,7 @@ def test_the_loss_equals_its_equation_written_out(shop):
 
 
 @pytest.mark.parametrize("links", [False, True])
-def test_the_weights_do_not_change_when_the_test_outfits_do(shop, tmp_path, links):
+def test_the_tested_weights_ignore_the_test_outfits_and_the_served_ones_do_not(shop, tmp_path, links):
     def weights(name, changed_split):
         def with_splits(table):
             number = table["outfit_id"].str[1:].astype(int)
@@ -73,6 +76,31 @@ def test_the_weights_do_not_change_when_the_test_outfits_do(shop, tmp_path, link
         if links:
             (folder / "outfits.csv").rename(folder / "links.csv")
         run = train(folder, folder / "run", "trainer.max_steps=5", "model.width=8", "k=0")
-        return (run / "state-1/weights.safetensors").read_bytes()
+        return [(run / f"state-1/{kind}weights.safetensors").read_bytes() for kind in ("tested-", "")]
 
-    assert weights("other test", "test") == weights("plain", None) != weights("other train", "train")
+    other_test, plain, other_train = weights("a", "test"), weights("b", None), weights("c", "train")
+    assert other_test[0] == plain[0] != other_train[0]
+    assert other_test[1] != plain[1]
+
+
+def test_without_a_refit_the_results_are_the_same_and_the_tested_model_is_served(shop, tmp_path):
+    quick = ["trainer.max_steps=10", "model.width=8"]
+    refitted, plain = train(shop, tmp_path / "a", *quick), train(shop, tmp_path / "b", *quick, "refit=false")
+    assert (refitted / "results.csv").read_text() == (plain / "results.csv").read_text()
+    tested, served = Run.load(refitted).as_tested().model.state_dict(), Run.load(plain).model.state_dict()
+    torch.testing.assert_close(tested, served, rtol=0, atol=0)
+
+
+def test_a_new_candidate_stands_for_the_unused_items_of_its_category(shop):
+    catalog = catalog_of(shop)
+    popularity = Context(catalog.split("train"), len(catalog)).popularity
+    in_context = np.where(catalog.ids.isin(["red-0-3", "blue-0-4"]), 0, popularity)
+    stand_ins = np.exp(ExampleMaker(popularity, catalog).log_stand_ins(in_context))
+    # Each colour has one top that is in no outfit.
+    assert stand_ins[catalog.ids.get_indexer(["red-0-3", "blue-0-4", "red-0-4"])] == pytest.approx([3, 3, 1])
+
+
+def test_the_correction_is_trusted_more_where_looking_alike_misleads(tmp_path):
+    run = Run.load(train(write_contrast_shop(tmp_path / "shop"), tmp_path / "run", "k=0"))
+    assert run.model.ranking.trust[1] > usual_trust(len(run.catalog.split("train"))) + 0.2
+    assert Stylist(run).complete("red-0-3", "Footwear", top=3)["item_id"].str.startswith("red").all()

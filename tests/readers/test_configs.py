@@ -4,8 +4,8 @@ import pytest
 from omegaconf import OmegaConf
 
 from data_prep.prepare import prepare
-from data_prep.runtime.cli import CONF
 from data_prep.runtime.errors import InputError
+from data_prep.runtime.settings import CONF
 from tests.readers import raw_files
 
 NAMES = {

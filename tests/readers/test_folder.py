@@ -103,7 +103,6 @@ def test_text_survives_a_spreadsheet_file_and_is_never_a_formula(tmp_path_factor
             {"outfits": [["outfit_id", "item_id", "date"], ["o", "NA", "01/02/2024"]]},
             "row 2: date.*2024-01-31",
         ),
-        ({"outfits": OUTFITS[:1]}, "no outfits"),
     ],
 )
 def test_bad_input_names_the_file_and_the_place(tmp_path, change, message):

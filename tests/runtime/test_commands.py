@@ -15,7 +15,8 @@ from omegaconf import OmegaConf
 
 from benchmarks.workloads import settings
 from compat_lit.reporting.tables import RESULT_COLUMNS
-from data_prep.runtime.cli import CONF, quote_override
+from data_prep.runtime.cli import quote_override
+from data_prep.runtime.settings import CONF
 from tests.support import TINY_BACKBONE, command, train
 
 COMMANDS = [
@@ -96,13 +97,6 @@ def test_values_reach_the_program_as_typed(text):
 def test_a_wrong_setting_ends_in_one_message(shop, tmp_path, override, message):
     with pytest.raises(SystemExit, match=message):
         train(shop, tmp_path / "run", override)
-
-
-def test_too_few_outfits_are_refused(shop, tmp_path):
-    folder = shutil.copytree(shop, tmp_path / "shop")
-    pd.read_csv(folder / "outfits.csv").head(20).to_csv(folder / "outfits.csv", index=False)
-    with pytest.raises(SystemExit, match="too few outfits"):
-        train(folder, tmp_path / "run")
 
 
 def test_awkward_names_stay_text_and_printed_commands_work(shop, tmp_path, capsys):

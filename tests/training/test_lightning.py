@@ -52,8 +52,9 @@ def test_accumulated_batches_are_all_different(shop, tmp_path, monkeypatch):
     monkeypatch.setattr(
         RankerSampler, "training_batch", lambda s, n, *r: numbers.append(n) or batch(s, n, *r)
     )
-    run = train(shop, tmp_path, "model.width=8", "trainer.max_steps=25", "+trainer.accumulate_grad_batches=2")
-    assert numbers == list(range(50)) and [check["step"] for check in history(run)] == [19, 25]
+    words = ["model.width=8", "trainer.max_steps=25", "+trainer.accumulate_grad_batches=2", "refit=false"]
+    run = train(shop, tmp_path, *words)
+    assert numbers == list(range(50)) and [check["step"] for check in history(run)] == [10, 20, 25]
 
 
 class Scripted(PaperModule):
@@ -112,7 +113,7 @@ def test_a_training_without_best_weights_keeps_its_last(shop, tmp_path, word):
 
 def test_a_search_maximises_the_validation_score_and_asks_no_test_question(shop, tmp_path, monkeypatch):
     monkeypatch.setattr(logging.root, "handlers", [])  # Hydra sets up its own
-    words = ["-m", "search=ranker", "hydra.sweeper.n_trials=3", "trainer.max_steps=2"]
+    words = ["-m", "search=ranker", "hydra.sweeper.n_trials=3", "trainer.max_steps=10"]
     sweep = train(shop, tmp_path, *words)
     scores = [history(path.parent)[0]["valid"] for path in sweep.glob("*/run.json")]
     found = yaml.safe_load((sweep / "optimization_results.yaml").read_text())

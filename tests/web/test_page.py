@@ -151,4 +151,4 @@ def test_the_page_works_without_photos_or_a_backbone(visit, page, app_with, tmp_
     expect(page.locator("#outfit .absent")).to_have_text(["red-0-3", "red-1-4"])
     expect(page.get_by_role("button", name="Add a photo")).to_be_hidden()
     page.evaluate(DROP, [0])
-    expect(page.get_by_role("alert")).to_contain_text("cannot read photos")
+    expect(page.get_by_role("alert")).to_contain_text("trained without photos")

@@ -1,6 +1,6 @@
 """The ranker's examples: items hidden from their outfits, each among candidates of its category."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
 
@@ -36,17 +36,54 @@ class Examples:
         return np.union1d(self.queries.members, self.candidates)
 
 
+def blank_categories(catalog: Catalog) -> np.ndarray:
+    """An outfit's blank is filled within a category, but a link may be asked about across them."""
+    return np.zeros(len(catalog), np.int64) if catalog.links else catalog.codes("category")
+
+
 class ExampleMaker:
     """Only items that are used in training are drawn: the others would be taught to be always wrong."""
 
     def __init__(self, popularity: np.ndarray, catalog: Catalog) -> None:
-        # A link may be asked about across categories, an outfit's blank is filled within one.
-        self.categories = np.zeros(len(catalog), np.int64) if catalog.links else catalog.codes("category")
+        self.categories = blank_categories(catalog)
         used = np.flatnonzero(popularity)
         self.items = used[np.argsort(self.categories[used], kind="stable")]
         self.shares = self._within_category(np.maximum(popularity, 1), used)
         self.chances = self._within_category(np.maximum(popularity, 1) ** DAMPING, used)
         self.cumulative = np.cumsum(self.chances[self.items])
+        self.is_offered = ~catalog.is_held_out
+        self.is_unused = (popularity == 0) & self.is_offered
+
+    def fair_to_new_items(
+        self, examples: Examples, popularity: np.ndarray, rng: np.random.Generator
+    ) -> Examples:
+        """So that an item that is in no outfit of this context is neither too likely nor too unlikely.
+
+        Where most items are in one outfit, a hidden one is nearly always new, and being new would give it
+        away. So only as many new answers meet known items as suits the new items' share of the catalogue.
+        """
+        is_new = popularity[examples.candidates] == 0
+        of_answers, of_items = (
+            is_new[:, :BLOCK][examples.real].mean(),
+            np.mean(popularity[self.is_offered] == 0),
+        )
+        barred = examples.barred
+        if of_answers > of_items:
+            meeting = of_items * (1 - of_answers) / (of_answers * (1 - of_items))
+            is_kept_apart = is_new[:, :BLOCK] & (rng.random(examples.real.shape) >= meeting)
+            barred = barred | (is_kept_apart[..., None] & ~is_new[:, None])
+        stand_ins = self.log_stand_ins(popularity)[examples.candidates][:, None]
+        return replace(examples, barred=barred, log_draws=examples.log_draws - stand_ins)
+
+    def log_stand_ins(self, popularity: np.ndarray) -> np.ndarray:
+        """The log of how many items each candidate stands for, in a context with this popularity.
+
+        One that is in no outfit there also stands for a share of its category's items that are never drawn.
+        """
+        count = self.categories.max() + 1
+        new = np.bincount(self.categories[self.items[popularity[self.items] == 0]], minlength=count)
+        unused = np.bincount(self.categories[self.is_unused], minlength=count)
+        return np.log1p(unused / np.maximum(new, 1), dtype=np.float32)[self.categories] * (popularity == 0)
 
     def _within_category(self, weights: np.ndarray, used: np.ndarray) -> np.ndarray:
         totals = np.bincount(self.categories[used], weights[used], self.categories.max() + 1)

@@ -10,11 +10,11 @@ from compat_lit.graph.context import Context
 from compat_lit.models.base import Inputs
 from compat_lit.models.calibration import outfit_calibration
 from compat_lit.models.module import LOSS, SCORE, CompatModule
-from compat_lit.models.ranker.cold_start import cold_offsets
 from compat_lit.models.ranker.decoder import Logits
 from compat_lit.models.ranker.network import Ranker
 from compat_lit.models.ranker.objective import fit_loss, mean_reciprocal_rank, ranking_loss, with_schedule
 from compat_lit.models.ranker.sampler import RankerBatch, RankerSampler, RankerTraining
+from compat_lit.models.ranker.trust import set_trust, usual_trust, validated_trust
 from compat_lit.models.ranker.walks import DIRECT
 from compat_lit.models.rows import take_rows
 from data_prep.catalog import Catalog
@@ -26,12 +26,15 @@ PADDING = 512  # rows come in few sizes, because torch compiles and keeps a matr
 
 class RankerModule(CompatModule):
     settings_type = RankerTraining
+    refit_share = 0.3
     network: Ranker
     settings: RankerTraining
 
     def __init__(self, network: Ranker, catalog: Catalog, settings: RankerTraining, seed: int) -> None:
         super().__init__(network, catalog, settings, seed)
-        self.inputs = network.featurize(catalog)
+        self.inputs = network.featurize(catalog.only_training())
+        if not network.ranking.trust.any():  # a refit keeps the one that was validated
+            set_trust(network.ranking, usual_trust(len(catalog.split("train"))))
         if catalog.links:  # a hidden link is never a known one, so these weights get no training
             network.ranking.get_parameter("correct.0.weight").data[:, DIRECT] = 0
 
@@ -42,7 +45,9 @@ class RankerModule(CompatModule):
     def forward(self, batch: RankerBatch) -> Logits:
         decoder, examples, nodes = self.network.ranking, batch.examples, batch.examples.nodes
         states = self.network(self.inputs, batch.context, batch.neighbourhood)
-        vectors = decoder.item_vectors(take_rows(states, np.pad(batch.rows, (0, -len(nodes) % PADDING))))
+        vectors = decoder.item_vectors(
+            take_rows(states, np.pad(np.arange(len(nodes)), (0, -len(nodes) % PADDING)))
+        )
         queries = examples.queries.with_members(np.searchsorted(nodes, examples.queries.members))
         candidates = decoder.candidates(vectors, np.searchsorted(nodes, examples.candidates))
         return decoder(decoder.pool(vectors, queries), candidates, batch.pair_features)
@@ -51,11 +56,11 @@ class RankerModule(CompatModule):
         return self.record(LOSS, self.loss(batch))
 
     def loss(self, batch: RankerBatch) -> Tensor:
-        """ranking(score) + ½ · (ranking(cosine) + fit). objective.py has each term's equation."""
+        """ranking(score) + ½ · (ranking(shortlist) + fit). objective.py has each term's equation."""
         logits, examples = self(batch), batch.examples
         by_score = ranking_loss(logits.score, examples, self.settings.popularity)
-        by_cosine = ranking_loss(logits.cosine, examples, self.settings.popularity)  # for the shortlist
-        return by_score + AUXILIARY * (by_cosine + fit_loss(logits.fit, examples))
+        by_shortlist = ranking_loss(logits.shortlist, examples, self.settings.popularity)
+        return by_score + AUXILIARY * (by_shortlist + fit_loss(logits.fit, examples))
 
     def validation_step(self, batch: RankerBatch) -> None:
         self.record(SCORE, mean_reciprocal_rank(self(batch).score, batch.examples))
@@ -76,7 +81,7 @@ class RankerModule(CompatModule):
         decoder, rng = self.network.ranking, np.random.default_rng(self.seed)
         context = Context(self.catalog.split("train"), len(self.catalog))
         scorer = self.network.decoder(self.inputs, context, self.network.encode(self.inputs, context))
-        decoder.cold_offset.copy_(torch.tensor(cold_offsets(scorer, self.catalog, context, rng)))
+        set_trust(decoder, validated_trust(scorer, self.catalog, rng))
         weights = outfit_calibration(scorer.outfit_features, self.catalog, rng)
         decoder.calibration.copy_(torch.from_numpy(weights).float())
         return self.inputs

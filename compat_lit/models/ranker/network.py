@@ -1,6 +1,6 @@
 """The ranker's encoder, joined to its featurizer and its decoder."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,9 +16,10 @@ from compat_lit.models.base import Inputs, Model, Rate
 from compat_lit.models.dropout import dropout_matmul
 from compat_lit.models.layers import build_layer
 from compat_lit.models.ranker.decoder import NODES_AT_ONCE, RankerDecoder
-from compat_lit.models.ranker.featurizer import VOCABULARY, ItemFeaturizer
+from compat_lit.models.ranker.featurizer import ItemFeaturizer
 from compat_lit.models.ranker.layer import ResidualBlock, ranker_graph
 from compat_lit.models.ranker.scorer import RankerScorer
+from compat_lit.models.ranker.tags import VOCABULARY
 from compat_lit.models.rows import Stacked, Table, Tables, take_rows
 from compat_lit.models.scorer import chunks
 from data_prep.catalog import Catalog
@@ -33,6 +34,8 @@ class Ranker(Model):
         self,
         features: int,
         components: PositiveInt,
+        centre: bool,
+        prior: bool,
         width: PositiveInt,
         layers: NonNegativeInt,
         lookalikes: NonNegativeInt,
@@ -40,18 +43,21 @@ class Ranker(Model):
         clues: bool,
         dropout: Rate,
         layer: Mapping[str, Any],
+        blocks: Sequence[int] = (),
     ) -> None:
         super().__init__(features)
-        self.dropout = dropout
-        self.featurizer = ItemFeaturizer(features, components, lookalikes, attributes)
-        first_projection = nn.Linear(self.featurizer.components, width).weight.detach()
+        self.dropout, self.needs_training = dropout, not prior
+        self.featurizer = ItemFeaturizer(
+            blocks or [features], components, centre, attributes, lookalikes, worn_neighbours=prior
+        )
+        first_projection = nn.Linear(self.featurizer.visual.size, width).weight.detach()
         self.projection = nn.Parameter(first_projection.T.contiguous())
         self.tags = nn.Parameter(TAG_DEVIATION * torch.randn(VOCABULARY, width))
         self.popularity = nn.Linear(2, width)
         self.layers = nn.ModuleList(
             ResidualBlock(build_layer(layer, width, width), width) for _ in range(layers)
         )
-        self.ranking = RankerDecoder(width, clues)
+        self.ranking = RankerDecoder(width, clues, prior)
 
     def forward(self, inputs: Tables, context: Context, neighbourhood: Neighbourhood) -> Tensor:
         """The states of the neighbourhood's first nodes, as (nodes, width)."""
@@ -81,10 +87,16 @@ class Ranker(Model):
         return h + self.popularity(torch.stack([outfits.log1p(), (outfits == 0).float()], dim=1))
 
     def fit_preprocessing(self, catalog: Catalog) -> None:
-        self.featurizer.fit(catalog, self.scaler.fit(catalog))
+        self.featurizer.fit(catalog, self.scaler)
+
+    def adapt(self, catalog: Catalog) -> None:
+        self.scaler.fit(catalog, all_items=True)
 
     def featurize(self, catalog: Catalog, among: Inputs | None = None) -> Inputs:
         return self.featurizer(catalog, self.scaler, among)
+
+    def linked(self, inputs: Inputs, outfits: Groups) -> Inputs:
+        return self.featurizer.linked(inputs, outfits)
 
     def encode(self, inputs: Inputs, context: Context) -> Tensor:
         whole = Neighbourhood.whole(ranker_graph(inputs, context), len(self.layers))
@@ -95,8 +107,8 @@ class Ranker(Model):
         around = Neighbourhood.around(nodes, len(self.layers), partial(ranker_graph, inputs, context))
         return self.ranking.item_vectors(self(inputs, context, around))
 
-    def embeddings(self, vectors: Tensor) -> Tensor:
-        return self.ranking.candidates(vectors, np.arange(len(vectors)))
+    def embeddings(self, inputs: Inputs, vectors: Tensor) -> Tensor:
+        return self.ranking.embeddings(self.tensor(inputs["visual"]), vectors)
 
     def decoder(self, inputs: Tables, context: Context, vectors: Table) -> RankerScorer:
         return RankerScorer(self.ranking, vectors, context, inputs)

@@ -11,6 +11,7 @@ from compat_lit.models.ranker.examples import OFF_CATEGORY, Examples
 
 EXCLUDED = -1e4  # a logit that a softmax ignores. Minus infinity would make the gradient NaN.
 WARM_UP = 0.1  # the share of the steps in which the learning rate rises. It then falls to zero.
+FEWEST_WARM_UP_STEPS = 40  # so a short training, as on few outfits, never reaches the full rate
 
 
 def ranking_loss(logits: Tensor, examples: Examples, popularity: float) -> Tensor:
@@ -44,9 +45,10 @@ def mean_reciprocal_rank(logits: Tensor, examples: Examples) -> Tensor:
 def with_schedule(optimiser: torch.optim.Optimizer, steps: float) -> Any:
     """What `configure_optimizers` returns."""
     steps = max(steps, 1)
+    rising = max(WARM_UP * steps, FEWEST_WARM_UP_STEPS)
 
     def rate(step: int) -> float:
-        return min((step + 1) / (WARM_UP * steps), 1, (steps - step) / ((1 - WARM_UP) * steps))
+        return min((step + 1) / rising, 1, (steps - step) / ((1 - WARM_UP) * steps))
 
     scheduler = torch.optim.lr_scheduler.LambdaLR(optimiser, rate)
     return {"optimizer": optimiser, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from compat_lit.graph.context import Context
-from compat_lit.models.ranker.walks import INDEX, MARKS, PAIR_FEATURES, Arrays, Visits, find_pair_features
+from compat_lit.models.ranker.walks import INDEX, PAIR_FEATURES, VOTE_MARK, Arrays, Visits, find_pair_features
 from compat_lit.models.rows import Stacked, Tables, take_rows
 from data_prep.groups import Groups
 
@@ -28,7 +28,7 @@ class PairFeatures:
         self.items, self.size = context.items, max(len(outfits), len(nodes)) + 1
         # Visual neighbours are items, and no copy stands for them.
         knn_index = inputs["knn_index"] if context.copies is None else np.zeros((0, 0), np.int32)
-        self.tables = inputs["visual"], knn_index, inputs["knn_weight"]
+        self.tables = inputs["visual"], knn_index, inputs["knn_weight"], inputs["resemblance"]
 
     def __call__(self, queries: Groups, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(queries, C, PAIR_FEATURES), and (queries, C) for where the two make up exactly a known outfit.
@@ -57,8 +57,8 @@ class PairFeatures:
             items = np.zeros(len(items), np.int64)
             items[nodes] = np.arange(len(nodes))
             tables = [take_rows(table, nodes) for table in tables]
-        visual, knn_index, knn_weight = map(np.asarray, tables)
-        return Arrays(*self.graph, items, visual, knn_index.view(INDEX), knn_weight)
+        visual, knn_index, knn_weight, resemblance = map(np.asarray, tables)
+        return Arrays(*self.graph, items, visual, knn_index.view(INDEX), knn_weight, resemblance)
 
 
 @contextmanager
@@ -70,7 +70,7 @@ def _borrowed_visits(size: int) -> Iterator[Visits]:
         visits = None
     if visits is None or len(visits.seen) < size:
         visits = Visits(
-            np.zeros((size, MARKS), np.float32), np.zeros(size, np.uint8), np.empty(size + 1, INDEX)
+            np.zeros((size, VOTE_MARK + 1), np.float32), np.zeros(size, np.uint8), np.empty(size + 1, INDEX)
         )
     yield visits
     _spare_visits.append(visits)

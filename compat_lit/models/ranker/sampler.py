@@ -1,6 +1,7 @@
 """The ranker's batches: whole outfits are hidden from the context, and their items are predicted."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from math import ceil
 from typing import Literal
 
@@ -18,14 +19,14 @@ from compat_lit.models.ranker.pair_features import PairFeatures
 from data_prep.catalog import Catalog
 from data_prep.groups import Groups
 
-FEWEST_STEPS = 150
+FEWEST_STEPS = 20
+USES_PER_STEP = 45  # on small data, more steps would only learn the outfits by heart
 STEPS_PER_ROOT = 1.8  # larger data needs fewer passes, so the steps grow with the root of the items' uses
 CHECKS = 8
 FEWEST_STEPS_PER_CHECK = 10
 VALIDATION_QUERIES = 4096
 SAMPLE_ABOVE_EDGES = 1_500_000  # where a pass over the whole graph costs more than sampling
 MOST_STEPS_PER_ROUND = 100  # a round's steps share a context, since building one takes a pass over the graph
-MOST_FRESH_STEPS_IN_A_ROW = 10
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,6 @@ class RankerTraining:
     batch_size: PositiveInt
     hidden: Rate
     isolated: Rate
-    fresh_every: PositiveInt
     shortened: float
     popularity: float
     sample_neighbours: bool | Literal["auto"]
@@ -47,8 +47,7 @@ class RankerTraining:
 @dataclass
 class RankerBatch:
     context: Context
-    neighbourhood: Neighbourhood
-    rows: np.ndarray  # where the examples' nodes are among the encoder's outputs
+    neighbourhood: Neighbourhood  # around the examples' nodes
     examples: Examples
     pair_features: np.ndarray  # (queries, C, PAIR_FEATURES)
 
@@ -61,20 +60,22 @@ class ContextGraph:
 
     def __init__(self, context: Context, inputs: Inputs, layers: int, fanout: int | None) -> None:
         self.context, self.layers, self.fanout = context, layers, fanout
-        self.graph, self.pair_features = ranker_graph(inputs, context), PairFeatures(context, inputs)
-        if not fanout:
-            self.whole = Neighbourhood.whole(self.graph, layers)
+        self.edges_into, self.pair_features = (
+            partial(ranker_graph, inputs, context),
+            PairFeatures(context, inputs),
+        )
+        if fanout:
+            self.graph = ranker_graph(inputs, context)
 
     def batch(self, examples: Examples, rng: np.random.Generator) -> RankerBatch:
         if self.fanout:
             neighbourhood = Neighbourhood.sampled(self.graph, examples.nodes, self.layers, self.fanout, rng)
-            rows = np.arange(len(examples.nodes))
         else:
-            neighbourhood, rows = self.whole, examples.nodes
+            neighbourhood = Neighbourhood.around(examples.nodes, self.layers, self.edges_into)
         pair_features, known = self.pair_features(examples.queries, examples.candidates)
         # A known outfit is never the hidden one, but it is no wrong answer either.
         examples = replace(examples, barred=examples.barred | known.reshape(examples.barred.shape))
-        return RankerBatch(self.context, neighbourhood, rows, examples, pair_features)
+        return RankerBatch(self.context, neighbourhood, examples, pair_features)
 
 
 @dataclass
@@ -88,7 +89,7 @@ class RankerSampler(Sampler):
 
     def __post_init__(self) -> None:
         settings, uses = self.settings, len(self.context.outfits.members)
-        usual_steps = max(FEWEST_STEPS, round(STEPS_PER_ROOT * uses**0.5))
+        usual_steps = max(FEWEST_STEPS, round(min(uses / USES_PER_STEP, STEPS_PER_ROOT * uses**0.5)))
         self.steps = usual_steps if settings.steps == "auto" else settings.steps
         self.check_every = max(FEWEST_STEPS_PER_CHECK, ceil(self.steps / CHECKS))
         self.steps_per_round = int(
@@ -98,7 +99,6 @@ class RankerSampler(Sampler):
         samples = is_large if settings.sample_neighbours == "auto" else settings.sample_neighbours
         self.fanout = settings.fanout if samples else None
         self.maker = ExampleMaker(self.context.popularity, self.catalog)
-        self.new_season = self._graph(Context.empty(self.context.size))
         self.round: tuple[int, Groups, ContextGraph] | None = None
 
     def training_batch(self, number: int, rank: int, ranks: int) -> RankerBatch:
@@ -110,14 +110,12 @@ class RankerSampler(Sampler):
                 *self._hide_outfits(np.random.default_rng([self.seed, round_number, rank, 0])),
             )
         _, hidden, graph = self.round
-        turn = number // min(self.steps_per_round, MOST_FRESH_STEPS_IN_A_ROW)
-        if turn % settings.fresh_every == 1:
-            graph = self.new_season
         rng = np.random.default_rng([self.seed, number, rank, 1])
         if self.fanout:  # examples from few outfits share their items, and so have half the neighbours
             enough = ceil(settings.batch_size / hidden.sizes.mean())
             hidden = hidden.take(rng.permutation(len(hidden))[:enough])
-        return graph.batch(self.maker.make(hidden, settings.batch_size, settings.shortened, rng), rng)
+        examples = self.maker.make(hidden, settings.batch_size, settings.shortened, rng)
+        return graph.batch(self.maker.fair_to_new_items(examples, graph.context.popularity, rng), rng)
 
     def validation_batch(self) -> RankerBatch:
         """The same questions for every seed and setting."""

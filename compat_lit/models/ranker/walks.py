@@ -29,15 +29,18 @@ MEAN_COSINE = 14
 POPULARITY = 15  # the candidate's outfits
 QUERY_POPULARITY = 16  # the mean of log(1 + outfits) over the query
 QUERY_SHARE = 17  # one over the query's length
-PAIR_FEATURES = 18
+# Each query item has a vote, which goes to the outfits of itself and its visual neighbours by resemblance.
+VOTES = 18  # those of the outfits of the candidate and its visual neighbours, by resemblance again
+EXPECTED_VOTES = 19  # the same if all outfits had equal votes
+PAIR_FEATURES = 20
+VOTE_MARK = MARKS  # where the votes stand beside the other marks
 # The marks that are zero unless the candidate is a partner of the query.
 DIRECT = [CHANCE, STRENGTH, OVERLAP, SHARED, SHARED_TWICE]
 
 # The decoder sees log(1 + feature), so each mark is scaled to where its differences matter.
 SCALES = np.array([20, 3, 5, 20, 5, 1, 1, 300, 0.2], np.float32)
-# Of a cosine it sees COSINE_POWER · log(COSINE_SHIFT + cosine), which is finite even at −1.
-COSINE_SHIFT, COSINE_POWER = 1.1, 4
-ZERO_COSINE = COSINE_POWER * np.log(COSINE_SHIFT)
+VOTE_SCALE = 30
+ABSTENTION = 0.5  # outfits, added to those that share a vote, so that an item unlike them all has little say
 
 # What bounds a walk. Of more outfits, it takes the latest.
 OUTFITS_PER_ITEM = 256
@@ -55,10 +58,11 @@ class Arrays(NamedTuple):
     outfit_nodes: np.ndarray
     node_offsets: np.ndarray
     node_outfits: np.ndarray
-    items: np.ndarray  # each node's row of the next three
+    items: np.ndarray  # each node's row of the next four
     visual: np.ndarray  # (items, d) unit vectors
     knn_index: np.ndarray  # (items, K) nodes
     knn_weight: np.ndarray  # (items, K) how far each neighbour may stand in, from 0 to 1
+    resemblance: np.ndarray  # (items, K) how far it shares in the item's votes, likewise
 
 
 class Visits(NamedTuple):
@@ -84,31 +88,38 @@ def find_pair_features(
 ) -> None:
     for index in range(first, len(features), stride):
         query = np.sort(members[offsets[index] : offsets[index + 1]])  # so that sums ignore the given order
-        outfit_count = _reach_outfits(graph, query, outfits)
+        outfit_count, cast = _reach_outfits(graph, query, outfits)
         node_count = _reach_nodes(graph, query, outfits, outfit_count, nodes)
         offered = candidates[index * len(candidates) // len(features)]
         _take_second_step(graph, offered, nodes, node_count)
-        _read(graph, query, offered, nodes, features[index], known[index])
+        _read(graph, query, offered, nodes, cast, features[index], known[index])
         _wipe(outfits, outfit_count)
         _wipe(nodes, node_count)
 
 
 @compiled
-def _reach_outfits(graph: Arrays, query: np.ndarray, visits: Visits) -> int:
+def _reach_outfits(graph: Arrays, query: np.ndarray, visits: Visits) -> tuple[int, float]:
+    """How many were reached, and the votes that the query has cast."""
     marks, seen, visited = visits
     offsets, outfits, count = graph.node_offsets, graph.node_outfits, 0
+    cast = 0.0
     rarities = (1.0 + offsets[query + 1] - offsets[query]) ** -0.5
     for own, rarity in zip(query, rarities / rarities.sum()):  # noqa: B905 (Numba has no `strict`)
         item = graph.items[own]
+        voters = _resembling_outfits(graph, own)
+        cast += voters / (voters + ABSTENTION)
         for k in range(-1, graph.knn_index.shape[1]):  # the item itself, then its visual neighbours
             node = own if k < 0 else graph.knn_index[item, k]
             popularity = offsets[node + 1] - offsets[node]
             taken = min(popularity, OUTFITS_PER_ITEM if k < 0 else OUTFITS_PER_NEIGHBOUR)
             chance, strength = 1 / taken, popularity**0.5 / taken
+            resemblance = 1.0 if k < 0 else graph.resemblance[item, k]
+            vote = resemblance * popularity / taken / (voters + ABSTENTION)
             for place in range(offsets[node + 1] - taken, offsets[node + 1]):
                 outfit = visited[INDEX(count)] = outfits[place]
                 count += seen[outfit] == 0  # so only a new one stays on the list, at no cost of a branch
                 seen[outfit] = SEEN
+                marks[outfit, VOTE_MARK] += vote
                 if k < 0:
                     marks[outfit, CHANCE] += chance
                     marks[outfit, STRENGTH] += strength
@@ -117,7 +128,18 @@ def _reach_outfits(graph: Arrays, query: np.ndarray, visits: Visits) -> int:
                 else:
                     marks[outfit, KNN_CHANCE] += graph.knn_weight[item, k] * chance
                     marks[outfit, KNN_OVERLAP] += graph.knn_weight[item, k] * rarity
-    return count
+    return count, cast
+
+
+@compiled
+def _resembling_outfits(graph: Arrays, node: int) -> float:
+    """The node's outfits, and those of its visual neighbours by resemblance."""
+    offsets, item = graph.node_offsets, graph.items[node]
+    total = float(offsets[node + 1] - offsets[node])
+    for k in range(graph.knn_index.shape[1]):
+        neighbour = graph.knn_index[item, k]
+        total += graph.resemblance[item, k] * (offsets[neighbour + 1] - offsets[neighbour])
+    return total
 
 
 @compiled
@@ -140,6 +162,7 @@ def _reach_nodes(graph: Arrays, query: np.ndarray, outfits: Visits, outfit_count
             marks[node, OVERLAP] = max(marks[node, OVERLAP], overlap)
             marks[node, KNN_CHANCE] += knn_chance
             marks[node, KNN_OVERLAP] = max(marks[node, KNN_OVERLAP], knn_overlap)
+            marks[node, VOTE_MARK] += outfits.marks[outfit, VOTE_MARK]
             marks[node, SHARED] += np.float32(shared > 0)
             marks[node, SHARED_TWICE] += np.float32(shared > 1)
     for item in query:
@@ -180,19 +203,23 @@ def _read(
     query: np.ndarray,
     candidates: np.ndarray,
     visits: Visits,
+    cast: float,
     features: np.ndarray,
     known: np.ndarray,
 ) -> None:
     marks, offsets, visual, knn_index = visits.marks, graph.node_offsets, graph.visual, graph.knn_index
     query_visual = visual[graph.items[query]]
     query_popularity = np.log1p(offsets[query + 1] - offsets[query]).mean()
+    votes_per_outfit = cast / max(1, len(graph.outfit_offsets) - 1)
     inherited = np.zeros(len(INHERITED), np.float32)
     for c, node in enumerate(candidates):
         item = graph.items[node]
         for mark in range(MARKS):
             features[c, mark] = SCALES[mark] * marks[node, mark]
+        votes = marks[node, VOTE_MARK]
         for k in range(knn_index.shape[1]):
             neighbour, knn_weight = knn_index[item, k], graph.knn_weight[item, k]
+            votes += graph.resemblance[item, k] * marks[neighbour, VOTE_MARK]
             for j in range(len(INHERITED)):
                 inherited[j] = max(inherited[j], knn_weight * marks[neighbour, INHERITED[j]])
         for j in range(len(INHERITED)):
@@ -204,8 +231,10 @@ def _read(
             for j in range(visual.shape[1]):
                 cosine += query_visual[q, j] * visual[item, j]
             best, total = max(best, cosine), total + cosine
-        features[c, BEST_COSINE] = (COSINE_SHIFT + best) ** COSINE_POWER - 1
-        features[c, MEAN_COSINE] = (COSINE_SHIFT + total / len(query)) ** COSINE_POWER - 1
+        features[c, BEST_COSINE] = best
+        features[c, MEAN_COSINE] = total / len(query)
+        features[c, VOTES] = VOTE_SCALE * votes
+        features[c, EXPECTED_VOTES] = VOTE_SCALE * votes_per_outfit * _resembling_outfits(graph, node)
         features[c, POPULARITY] = offsets[node + 1] - offsets[node]
         features[c, QUERY_POPULARITY] = query_popularity
         features[c, QUERY_SHARE] = 1 / len(query)
@@ -216,5 +245,6 @@ def _read(
 def _wipe(visits: Visits, count: int) -> None:
     for key in visits.visited[:count]:
         visits.seen[key] = 0
+        visits.marks[key, VOTE_MARK] = 0
         for mark in range(TWO_STEPS):
             visits.marks[key, mark] = 0

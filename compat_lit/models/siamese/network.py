@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
@@ -16,10 +17,16 @@ from compat_lit.models.rows import Table, Tables
 from compat_lit.models.scorer import Scorer, chunks
 from data_prep.catalog import Catalog
 from data_prep.features.backbones import Backbone
+from data_prep.features.mix import Mix
 from data_prep.features.network import create_model, normalise
 from data_prep.features.photos import Photo
 from data_prep.matrix import read_rows
 from data_prep.runtime.errors import InputError
+
+NEEDS_TIMM = (
+    "model=siamese trains the backbone on photos, and needs them and a plain timm backbone. "
+    "Use model=siamese_frozen for these features."
+)
 
 
 class Siamese(Model):
@@ -27,6 +34,8 @@ class Siamese(Model):
 
     def __init__(self, features: int, width: PositiveInt, backbone: Mapping[str, Any] | None) -> None:
         super().__init__(features)
+        if backbone and ("name" not in backbone or "kind" in backbone):
+            raise InputError(NEEDS_TIMM)
         self.backbone = backbone and Backbone.of(backbone)
         self.network = self.backbone and create_model(
             self.backbone.name, self.backbone.crop, pretrained=False
@@ -54,12 +63,10 @@ class Siamese(Model):
         return self.tensor(read_rows(catalog.features, rows))
 
     @torch.no_grad()
-    def photo_features(self, backbone: Backbone, photos: list[Photo]) -> np.ndarray:
-        return (
-            self.embed_photos(photos).cpu().numpy()
-            if self.network
-            else super().photo_features(backbone, photos)
-        )
+    def item_features(self, mix: Mix, photo: Photo | None, item: pd.DataFrame) -> np.ndarray:
+        if self.network and photo is not None:
+            return self.embed_photos([photo])[0].cpu().numpy()
+        return super().item_features(mix, photo, item)
 
     @torch.no_grad()
     def featurize(self, catalog: Catalog, among: Inputs | None = None) -> Inputs:
@@ -85,10 +92,7 @@ class Siamese(Model):
     def fit_preprocessing(self, catalog: Catalog) -> None:
         if self.backbone and self.network:
             if catalog.backbone != self.backbone.settings or self.backbone.blocks:
-                raise InputError(
-                    "model=siamese trains the backbone on photos, and needs them and a plain timm backbone. "
-                    "Use model=siamese_frozen for these features."
-                )
+                raise InputError(NEEDS_TIMM)
             start = create_model(self.backbone.name, self.backbone.crop, self.backbone.pretrained)
             self.network.load_state_dict(start.state_dict())
         self.scaler.fit(catalog)

@@ -1,5 +1,6 @@
 """A transformer reads the outfit and a token for the wanted category, and names a vector for the blank."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +11,9 @@ from torch.nn.functional import normalize
 
 from compat_lit.graph.context import Context
 from compat_lit.models.base import Inputs, Model, Rate
-from compat_lit.models.calibration import outfit_features, probabilities
-from compat_lit.models.ranker.featurizer import VOCABULARY, ItemFeaturizer
+from compat_lit.models.calibration import outfit_features, outfit_probabilities
+from compat_lit.models.ranker.featurizer import ItemFeaturizer
+from compat_lit.models.ranker.tags import VOCABULARY
 from compat_lit.models.rows import Table, Tables, take_rows
 from compat_lit.models.scorer import Scorer, chunks
 from data_prep.catalog import Catalog
@@ -35,12 +37,20 @@ class SetTransformer(Model):
         layers: PositiveInt,
         heads: PositiveInt,
         dropout: Rate,
+        blocks: Sequence[int] = (),
     ) -> None:
         super().__init__(features)
         if width % heads:
             raise InputError(f"model.width={width} must be a multiple of model.heads={heads}.")
-        self.featurizer = ItemFeaturizer(features, components, neighbours=0, attributes=False)
-        size = self.featurizer.components
+        self.featurizer = ItemFeaturizer(
+            blocks or [features],
+            components,
+            centre=False,
+            attributes=False,
+            neighbours=0,
+            worn_neighbours=False,
+        )
+        size = self.featurizer.visual.size
         self.photo = nn.Sequential(
             nn.Dropout(dropout), nn.Linear(size, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
         )
@@ -76,11 +86,10 @@ class SetTransformer(Model):
         return normalize(self.query(blanks)) * self.log_scale.exp()
 
     def fit_preprocessing(self, catalog: Catalog) -> None:
-        self.featurizer.fit(catalog, self.scaler.fit(catalog))
+        self.featurizer.fit(catalog, self.scaler)
 
     def featurize(self, catalog: Catalog, among: Inputs | None = None) -> Inputs:
-        inputs = self.featurizer(catalog, self.scaler, None)
-        return {name: inputs[name] for name in ("visual", "tags")}
+        return self.featurizer(catalog, self.scaler, among)
 
     def encode(self, inputs: Inputs, context: Context) -> Tensor:
         parts = chunks(context.size, ITEMS_AT_ONCE)
@@ -119,4 +128,4 @@ class TransformerScorer(Scorer):
         return outfit_features(outfits, self.member_scores(outfits))
 
     def outfits(self, outfits: Groups) -> np.ndarray:
-        return probabilities(self.outfit_features(outfits), self.network.calibration.cpu().numpy())
+        return outfit_probabilities(self.outfit_features(outfits), self.network.calibration)

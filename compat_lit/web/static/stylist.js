@@ -11,10 +11,12 @@ const SHOWN = 6;
 let outfit = [];
 let earlier = [];
 let categories = [];
+let basis = "";
 let markChosen = () => {};
 let uploads = 0;
 
 const find = (id) => outfit.find((item) => item.item_id === id);
+const isScored = (answer) => typeof answer?.score === "number";
 const itemOf = (id) => find(id) ?? { item_id: id };
 const spelled = (item) => (item.features ? { features: item.features, name: item.item_id, category: item.category } : item.item_id);
 const add = (item) => find(item.item_id) || change([...outfit, item]);
@@ -60,14 +62,15 @@ function piece(item, weakest) {
 function showOutfit(why) {
   for (const { item_id, category } of why?.items ?? []) find(item_id).category = category;
   fill($("outfit"), outfit.map((item) => piece(item, why?.weakest)));
-  $("brief").textContent = outfit.length ? `· ${outfit.length}${why ? ` · ${percent(why.score)}` : ""}` : "";
+  $("brief").textContent = outfit.length ? `· ${outfit.length}${isScored(why) ? ` · ${percent(why.score)}` : ""}` : "";
 }
 
 function showVerdict(why) {
   $("verdict").hidden = !outfit.length;
-  $("score").textContent = why ? percent(why.score) : "–";
+  $("score").textContent = isScored(why) ? percent(why.score) : "–";
   $("meter").value = why?.score ?? 0;
-  $("meaning").textContent = outfit.length > 1 ? MEANING : "Add a second piece to get a score.";
+  $("meter").hidden = $("score").hidden = why?.score === null;
+  $("meaning").textContent = why?.score === null ? basis : outfit.length > 1 ? MEANING : "Add a second piece to get a score.";
   const weakest = why?.items[0];
   const offers = why?.replacements.map(({ item_id }) => {
     const other = { item_id, category: weakest.category };
@@ -100,8 +103,9 @@ const pictures = (items) => element("span", { className: "lineup" }, ...items.ma
 function showLooks(looks) {
   const buttons = looks.map(({ items: ids, score }) => {
     const items = ids.map(itemOf);
-    const label = `Wear this look, ${percent(score)}: ${ids.join(", ")}`;
-    const verdict = element("span", { className: "wear" }, element("b", {}, percent(score)), "Wear this");
+    const chance = score === null ? "" : percent(score);
+    const label = `Wear this look${chance && `, ${chance}`}: ${ids.join(", ")}`;
+    const verdict = element("span", { className: "wear" }, element("b", {}, chance), "Wear this");
     const onclick = () => {
       change(items);
       $("studio").scrollTop = 0;
@@ -147,7 +151,7 @@ const showSupport = latest($("why"), async (signal, id) => {
 });
 
 async function addPhotos(files) {
-  if ($("upload").hidden) return complain("This model was trained on supplied features, so it cannot read photos.");
+  if ($("upload").hidden) return complain("This model was trained without photos, so it cannot read them.");
   $("upload").textContent = "Reading…";
   const problems = [];
   for (const file of files) {
@@ -176,6 +180,7 @@ const start = latest(document.body, async (signal) => {
   const name = about.origin === "real" ? about.name : `${about.name} (${about.origin})`;
   $("about").textContent = `${name} · ${about.items.toLocaleString()} pieces · ${about.outfits.toLocaleString()} known outfits`;
   $("upload").hidden = $("or-drop").hidden = !about.takes_photos;
+  basis = about.basis;
   categories = about.attributes[0].values.map(({ value }) => value);
   const attributes = about.attributes.filter(({ values }) => values.length > 1);
   for (const { name } of attributes.filter(({ name }) => name !== "category")) {

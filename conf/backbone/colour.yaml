@@ -1,0 +1,2 @@
+# A histogram of the product's colours. It needs no network.
+kind: colour

@@ -1,0 +1,2 @@
+# The columns title, name and description. It needs no network.
+kind: words
