@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from compat_lit.models.calibration import KINDS
 from compat_lit.models.ranker import walks
 from compat_lit.models.ranker.decoder import CORRECTION_WIDTH, COSINE_POWER, COSINE_SHIFT
 
@@ -45,6 +46,8 @@ def from_format_1(
     cold_offset = float(weights.pop("ranking.cold_offset"))
     weights |= _correction(weights, cold_offset, settings["model"]["clues"])
     weights |= {"ranking.trust": torch.ones(2), "featurizer.visual.weights": torch.ones(1)}
+    # It was calibrated against shuffled outfits alone.
+    weights["ranking.calibration"] = pad(weights["ranking.calibration"][None], (0, 0, 0, len(KINDS) - 1))
     inputs |= {
         "eligible": np.ones(len(inputs["visual"]), bool),
         "resemblance": np.zeros_like(inputs["knn_weight"]),

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
 from compat_lit.jobs import refuse_unused
 from data_prep.runtime.cli import run_command
@@ -16,14 +16,17 @@ from data_prep.runtime.memory import make_room_for
 if TYPE_CHECKING:
     import pandas as pd
 
-FILTERS = ("where", "match", "allow", "block")
+FILTERS = ("where", "match", "allow", "block", "rules")
+RANGE_ENDS = {"<": "max", ">": "min"}
 ASKING = ("outfit", "format")
 USES = {
     "complete": (*ASKING, "category", "top", "context", *FILTERS),
     "rank": (*ASKING, "candidates", "top", "context"),
-    "score": (*ASKING, "context"),
+    "score": (*ASKING, "context", "rules"),
     "explain": (*ASKING, "top", "context", *FILTERS),
-    "looks": (*ASKING, "top", "context", *FILTERS),
+    "looks": (*ASKING, "top", "budget", "context", *FILTERS),
+    "similar": (*ASKING, "top", *FILTERS),
+    "search": ("text", "format", "top", *FILTERS),
     "support": (*ASKING, "candidates", "top"),
     "embeddings": ("export", "overwrite"),
     "export": ("export", "overwrite", "category", "top", *FILTERS),
@@ -33,7 +36,11 @@ USES = {
 def main(
     run: Path,
     outfit: list[str] | None,
-    action: Literal["complete", "rank", "score", "explain", "looks", "support", "embeddings"],
+    action: Literal[
+        "complete", "rank", "score", "explain", "looks", "similar", "search", "support", "embeddings"
+    ],
+    text: str | None,
+    budget: PositiveFloat | None,
     category: str | None,
     top: PositiveInt | None,
     candidates: list[str],
@@ -41,6 +48,7 @@ def main(
     match: list[str],
     allow: list[str] | None,
     block: list[str],
+    rules: bool | dict[str, Any],
     context: bool,
     format: Literal["table", "json"],
     export: Path | None,
@@ -53,7 +61,11 @@ def main(
         refuse_unused(f"action={action}", ["run", "accelerator", "action", *USES[action]])
     if action == "embeddings" and not export:
         raise InputError("action=embeddings needs export=FILE, which ends in .csv or .parquet.")
-    if outfit is None and export is None:
+    if action == "search" and not text:
+        raise InputError("action=search needs words, as in 'text=navy dress'.")
+    if action == "similar" and len(outfit or ()) != 1:
+        raise InputError("action=similar needs one item, as in outfit=[ID].")
+    if outfit is None and export is None and text is None:
         raise InputError("Give outfit=[ID,photo.jpg], or export=FILE for every item's suggestions.")
     if action in ("rank", "support") and not candidates:
         raise InputError(f"action={action} needs candidates=[ID,...].")
@@ -62,10 +74,9 @@ def main(
 
     from compat_lit.advice.export import write_embeddings
     from compat_lit.stylist import Stylist
-    from data_prep.tables import conditions_of
 
-    options: dict[str, Any] = {"match": match, "allow": allow, "block": block}
-    options["where"] = conditions_of("where", where)
+    options: dict[str, Any] = {"match": match, "allow": allow, "block": block, "rules": rules}
+    options["where"] = _conditions(where)
     stylist, outfit = Stylist.load(run, accelerator), outfit or []
     make_room_for(len(stylist.catalog))
     if export:
@@ -75,16 +86,21 @@ def main(
             stylist.export(export, top or 10, category, overwrite=overwrite, **options)
         print(f"Wrote {export}")
         return
-    options["context"] = context
+    if action not in ("similar", "search"):
+        options["context"] = context
     match action:
         case "complete":
             tables = {"suggestions": stylist.complete(outfit, category, top or 10, **options)}
         case "rank":
             tables = {"ranking": stylist.rank(outfit, candidates, context)[:top]}
         case "score":
-            tables = {"outfit": pd.DataFrame({"score": stylist.score([outfit], context)})}
+            tables = {"outfit": pd.DataFrame({"score": stylist.score([outfit], context, rules=rules)})}
         case "looks":
-            tables = {"looks": stylist.looks(outfit, top or 3, **options)}
+            tables = {"looks": stylist.looks(outfit, top or 3, budget=budget, **options)}
+        case "similar":
+            tables = {"similar": stylist.similar(outfit[0], top or 10, **options)}
+        case "search":
+            tables = {"found": stylist.search(text or "", top or 10, **options)}
         case "support":
             tables = {item: stylist.support(outfit, item, top or 5) for item in candidates}
         case "explain":
@@ -99,6 +115,25 @@ def main(
     _show(tables, stylist.catalog.items.set_index("item_id")["category"], format)
     if not stylist.is_trained:
         print(stylist.basis, file=sys.stderr)
+    for name in stylist.unfamiliar(outfit):
+        print(f"{name} resembles nothing in the catalogue, so advice on it means little.", file=sys.stderr)
+
+
+def _conditions(where: list[str]) -> dict[str, Any]:
+    """From NAME=VALUE, NAME<=NUMBER and NAME>=NUMBER."""
+    from data_prep.tables import conditions_of
+
+    conditions: dict[str, Any] = {}
+    for name, values in conditions_of("where", where).items():
+        end, attribute = RANGE_ENDS.get(name[-1:]), name.rstrip("<>")
+        if (
+            not isinstance(conditions.get(attribute, {}), dict)
+            or (end and len(values) > 1)
+            or (not end and attribute in conditions)
+        ):
+            raise InputError(f"where= says too much of {attribute}. Give values, or one range.")
+        conditions[attribute] = conditions.get(attribute, {}) | {end: values[0]} if end else values
+    return conditions
 
 
 def _show(tables: dict[str, "pd.DataFrame"], categories: "pd.Series", format: str) -> None:
@@ -124,4 +159,4 @@ def _show(tables: dict[str, "pd.DataFrame"], categories: "pd.Series", format: st
 
 if __name__ == "__main__":
     lists = ["outfit", "candidates", "where", "match", "allow", "block"]
-    run_command("recommend", main, paths=["export"], texts=["category"], lists=lists)
+    run_command("recommend", main, paths=["export"], texts=["category", "text"], lists=lists)

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from compat_lit.migrations import from_format_1
 from compat_lit.models.base import Inputs, Model, build_model
+from compat_lit.rules.constraints import Constraints
 from compat_lit.run_folder import Manifest, checked_state, read_current, write_state
 from data_prep.catalog import Catalog
 from data_prep.outfits import ADDED, group_keys
@@ -86,11 +87,15 @@ class Run:
 
         `job` names what a training job made it from, so that a sweep can tell that it is up to date.
         """
+        rules = Constraints(self.catalog).rules
         write_state(folder, self._write, self._facts | {"job": job}, previous=None, replaces_model=True)
+        rules.write(folder)
 
     def save_change(self, folder: Path, previous: Manifest | None) -> None:
         """The same for a run that was loaded from this folder. An undo will go back to `previous`."""
+        rules = Constraints(self.catalog).rules
         write_state(folder, self._write, self._facts, previous, replaces_model=False)
+        rules.write(folder)
 
     @classmethod
     def load(cls, folder: Path, accelerator: str = "auto") -> "Run":

@@ -45,6 +45,7 @@ def main(
 
     from compat_lit.evaluation.evaluation import Evaluation
     from compat_lit.training.job import Job
+    from compat_lit.wearability import wearability_sections
 
     paths = {key: str(Path(dataset[key]).absolute()) for key in ("dir", "features") if dataset.get(key)}
     settings = {"label": label or default_label(model["name"]), "seed": seed, "model": model, "refit": refit}
@@ -58,6 +59,7 @@ def main(
         sweep,
         os.environ[LAUNCH],
         overwrite,
+        wearability_sections,
     ).run()
 
 

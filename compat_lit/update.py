@@ -70,7 +70,10 @@ def _update(
 ) -> None:
     from compat_lit.advice.changes import Changes
     from compat_lit.advice.updates import in_line_with
+    from compat_lit.rules.constraints import Constraints
+    from compat_lit.rules.rules import edit_notes
     from compat_lit.run import Run
+    from data_prep.catalog import RULES_FILE
 
     old = Run.load(run, accelerator)
     make_room_for(len(old.catalog))
@@ -78,6 +81,11 @@ def _update(
     new = in_line_with(old, **source)
     changes = Changes(old.catalog, new.catalog)
     summary, losses = changes.summary(), changes.losses()
+    if (
+        Constraints(new.catalog).rules != Constraints(old.catalog).rules
+        or new.catalog.rules != old.catalog.rules
+    ):
+        summary.append(f"The rules change. {run / RULES_FILE} shows those in force.")
     if listed := old.provenance.additions - new.provenance.additions:
         summary.append(f"Added before, and now in the folder: {listed:,}")
     if losses and not force:
@@ -90,7 +98,7 @@ def _update(
         new = replace(new, settings=old.settings | {"dataset": old.settings["dataset"] | stored})
         # An update that changes nothing leaves the last one that did to be undone.
         new.save_change(run, previous=manifest if summary else manifest.get("previous"))
-    print(*summary or ["Nothing has changed."], *new.catalog.notes, sep="\n")
+    print(*summary or ["Nothing has changed."], *new.catalog.notes, *edit_notes(run), sep="\n")
     if source["features"]:
         print(f"Features: {source['features']}")
 

@@ -29,6 +29,7 @@ ITEM_DEFAULTS = {
 }
 # Groups added to a trained run serve as context but take no part in its evaluation.
 SPLITS = ("train", "valid", "test", "added")
+RULES_FILE = "rules.yaml"
 PLAIN_FIELDS = (
     "name",
     "links",
@@ -40,6 +41,8 @@ PLAIN_FIELDS = (
     "notes",
     "source_columns",
     "holdout",
+    "rules",
+    "roles",
 )
 
 
@@ -75,6 +78,10 @@ class Catalog:
     source_columns: tuple[str, ...] = ()  # those in which the user's table of items had any value
     held_out: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # the rows of a new range
     holdout: str = ""  # how they were chosen
+    rules: Mapping[str, Any] = field(default_factory=dict)  # what the shop's own RULES_FILE says
+    roles: Mapping[str, str] = field(
+        default_factory=dict
+    )  # what the photos say of some categories: see roles.py
 
     def __len__(self) -> int:
         return len(self.items)

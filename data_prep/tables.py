@@ -1,5 +1,6 @@
 """Every table that users bring or get passes through here."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
 
@@ -12,6 +13,9 @@ from data_prep.runtime.errors import InputError, some
 from data_prep.runtime.files import atomic
 from data_prep.runtime.limits import MAX_LINE_BYTES
 
+SPACES = " \u00a0\u202f'’"  # between groups of digits
+NUMBER = rf"^[^\d-]{{0,5}}(-?\d(?:[\d.,{SPACES}]*\d)?)\D{{0,5}}$"  # with any currency before or after it
+PLURAL = re.compile(r"(?<=ss|sh|ch)es$|(?<=x)es$|(?<=\w[^s])s$")
 FORMULA_START = r"[=+\-@\t\r]"
 
 
@@ -90,6 +94,26 @@ def refuse_rows(path: Path | str, cells: pd.Series, bad: "pd.Series[bool]", prob
 
 def column_name(header: str) -> str:
     return "_".join(header.casefold().split())
+
+
+def stems(text: str) -> list[str]:
+    """Its words in lower case, and the same for an English plural as for its singular."""
+    words = (PLURAL.sub("", word) for word in re.findall(r"\w+", text.casefold()))
+    return [re.sub("ie$", "y", word) for word in words]
+
+
+def numbers_of(cells: pd.Series) -> np.ndarray:
+    """Text such as 29.99, $1,299 or 1.299,50 € as numbers, and NaN for any other.
+
+    The comma is the decimal mark if any cell shows it to be, by the one or two digits that follow it.
+    """
+    codes, values = pd.factorize(cells)
+    digits = values.str.extract(NUMBER, expand=False).str.replace(f"[{SPACES}]", "", regex=True)
+    has_decimal_comma = digits.str.contains(r",\d\d?$", na=False)
+    if has_decimal_comma.any():
+        digits = digits.str.replace(r"\.(\d{3})", r"\1", regex=True)
+    digits = digits.str.replace(r",(\d\d?)$", r".\1", regex=True).str.replace(",", "")
+    return pd.to_numeric(digits, errors="coerce").to_numpy(float)[codes]
 
 
 def conditions_of(setting: str, conditions: Sequence[str]) -> dict[str, list[str]]:

@@ -1,36 +1,66 @@
 """Which items may be suggested."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypedDict
+from functools import lru_cache
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
 from compat_lit.advice.encoded import EncodedCatalog, Request
+from compat_lit.advice.exposure import Exposure
 from compat_lit.advice.scene import as_list
+from compat_lit.advice.top_n import TopN
+from compat_lit.rules.constraints import Constraints
 from data_prep.groups import Groups
-from data_prep.runtime.errors import unknown
-from data_prep.tables import column_name
+from data_prep.runtime.errors import InputError, unknown
+from data_prep.tables import column_name, numbers_of
+
+Range = Mapping[str, float]  # min, max or both
+Where = Mapping[str, str | Sequence[str] | Range]
+RuleOverrides = bool | Mapping[str, Any]
+KEPT_OVERRIDES = 8
 
 
 class Filters(TypedDict, total=False):
-    where: Mapping[str, str | Sequence[str]] | None  # attribute values to keep
+    where: Where | None  # attribute values to keep
     match: Sequence[str] | None  # attributes in which to stay with the outfit's own values
     allow: Iterable[str] | None  # the only ids that may be suggested
     block: Iterable[str] | None
+    rules: RuleOverrides  # False for none, or parts of rules.yaml that replace the run's
 
 
 @dataclass
 class CandidateSelector:
     encoded: EncodedCatalog
     _columns: dict[str, tuple[np.ndarray, dict[str, int]]] = field(default_factory=dict)
+    _numbers: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.items = self.encoded.catalog.items
-        self.available = self.items["available"].to_numpy()
+        catalog = self.encoded.catalog
+        self.items, self.available = catalog.items, catalog.items["available"].to_numpy()
         codes, self.categories = self.coded("category")
         self.by_category = Groups.from_sizes(np.bincount(codes), np.argsort(codes, kind="stable"))
+        self.top_n = TopN(self.items["product_id"])
+        self.exposure = Exposure(self.encoded, codes, self.by_category)
+        self._own_constraints = Constraints(catalog)
+        self._overridden = lru_cache(KEPT_OVERRIDES)(lambda text: Constraints(catalog, json.loads(text)))
+
+    def constraints(self, overrides: RuleOverrides = True) -> Constraints:
+        if overrides is True:
+            return self._own_constraints
+        if not isinstance(overrides, bool | Mapping):
+            raise InputError(f"rules={overrides!r} must be True, False or a dict such as {{'keep_to': []}}.")
+        return self._overridden(json.dumps(overrides, default=list))
+
+    def slots_of(self, request: Request, constraints: Constraints, nodes: np.ndarray) -> np.ndarray:
+        if request.new_items is None:
+            return constraints.slot_of_item[nodes]
+        return constraints.slot_of_category[
+            [self.categories[name] for name in request.column("category", nodes)]
+        ]
 
     def coded(self, name: str) -> tuple[np.ndarray, dict[str, int]]:
         """A column as one number per item, and the number of each value."""
@@ -47,11 +77,26 @@ class CandidateSelector:
             raise unknown(name, str(value), filter(None, values))
         return values[str(value)]
 
-    def having(self, where: Mapping[str, str | Sequence[str]], mask: np.ndarray) -> np.ndarray:
-        """Those of `mask` that have one of the given values in each attribute."""
-        for name, values in where.items():
+    def numbers(self, name: str) -> np.ndarray:
+        """A column as numbers, with NaN where an item has none."""
+        if name not in self._numbers:
+            codes, values = self.coded(name)
+            numbers = numbers_of(pd.Series(list(values), dtype="str"))
+            if np.isnan(numbers).all():
+                raise InputError(f"{name} holds no numbers, but values such as {max(values)[:200]!r}.")
+            self._numbers[name] = numbers[codes]
+        return self._numbers[name]
+
+    def having(self, where: Where, mask: np.ndarray) -> np.ndarray:
+        """Those of `mask` that have one of the given values, or a number in the range, in each attribute."""
+        for name, wanted in where.items():
             name = column_name(name)
-            mask = mask & np.isin(self.coded(name)[0], [self.code(name, value) for value in as_list(values)])
+            if isinstance(wanted, Mapping):
+                low, high = _bounds(name, wanted)
+                mask = mask & (low <= self.numbers(name)) & (self.numbers(name) <= high)
+            else:
+                codes = [self.code(name, value) for value in as_list(wanted)]
+                mask = mask & np.isin(self.coded(name)[0], codes)
         return mask
 
     def permitted(self, filters: Filters) -> np.ndarray:
@@ -76,6 +121,14 @@ class CandidateSelector:
                 mask = mask & np.isin(codes, own)
         return mask
 
-    def pool(self, category: int, permitted: np.ndarray) -> np.ndarray:
-        rows = self.by_category[category]
-        return rows[permitted[rows]]
+
+def _bounds(name: str, wanted: Range) -> tuple[float, float]:
+    bounds = {"min": -np.inf, "max": np.inf}
+    for end, value in wanted.items():
+        if end not in bounds:
+            raise unknown(f"end of a range of {name}", str(end), bounds)
+        if value is not None:
+            bounds[end] = pd.to_numeric(str(value), errors="coerce")
+    if not bounds["min"] <= bounds["max"]:
+        raise InputError(f"{dict(wanted)} is no range of {name}. Give numbers, with min no larger than max.")
+    return bounds["min"], bounds["max"]

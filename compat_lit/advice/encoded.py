@@ -1,18 +1,18 @@
 """A run's encoded items, and what one request adds to them: new items and own outfits."""
 
 import io
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch.nn.functional import normalize
 
+from compat_lit.advice.familiar_items import FamiliarItems
 from compat_lit.advice.feature_scale import FeatureScale
 from compat_lit.advice.scene import Id, Item, Known, New, Outfit, as_list
 from compat_lit.graph.context import Context
@@ -25,12 +25,8 @@ from data_prep.features.mix import Mix
 from data_prep.features.photos import SUFFIXES
 from data_prep.features.words import has_words
 from data_prep.groups import Groups
-from data_prep.matrix import read_rows, sample_rows
 from data_prep.runtime.errors import InputError, unknown
 from data_prep.runtime.limits import MAX_OUTFIT_ITEMS
-
-CATEGORY_EXAMPLES = 10_000
-CATEGORY_VOTERS = 5
 
 
 @dataclass
@@ -42,6 +38,7 @@ class Request:
     context: Context
     outfits: list[np.ndarray]  # those of the call, as distinct nodes
     new_items: Catalog | None = None
+    unfamiliar: Sequence[int] = ()  # the nodes of those that resemble nothing in the catalogue
 
     def column(self, name: str, nodes: Iterable[int]) -> list[str]:
         known = self.catalog.column(name)
@@ -104,7 +101,18 @@ class EncodedCatalog:
             context, inputs = context.grown(count), {name: Stacked(known[name], new[name]) for name in known}
             new_vectors = self.model.encode_new_items(inputs, context, count)
             scorer = self.model.decoder(inputs, context, Stacked(vectors, new_vectors))
-        return Request(self.catalog, scorer, context, asked, new_items)
+        is_unfamiliar = self.familiar.is_unfamiliar(new_items.features) if new_items else ()
+        unfamiliar = list(compress(range(len(self.rows), context.size), is_unfamiliar))
+        return Request(self.catalog, scorer, context, asked, new_items, unfamiliar)
+
+    def appearance(self, rows: np.ndarray) -> np.ndarray:
+        return self.model.appearance(self.run.inputs, rows)
+
+    def appearance_of(self, request: Request) -> np.ndarray:
+        """That of the one item of a request, new or not."""
+        if request.new_items is None:
+            return self.appearance(request.outfits[0])
+        return self.model.appearance(self.model.featurize(request.new_items, self.run.inputs), np.arange(1))
 
     def new_items(self, items: Sequence[Item]) -> Catalog:
         """Photos and vectors that are here for one call. One without a name goes by its number."""
@@ -142,11 +150,7 @@ class EncodedCatalog:
         """New items from their photos or vectors. One without a category gets that of those it resembles."""
         features = np.stack([self._features(source, items.iloc[[row]]) for row, source in enumerate(sources)])
         if (missing := (items["category"] == "").to_numpy()).any():
-            examples, categories = self._examples
-            nearest = np.argsort(-(features[missing] @ examples.T), axis=1)[:, :CATEGORY_VOTERS]
-            items.loc[missing, "category"] = [
-                Counter(categories[rows]).most_common(1)[0][0] for rows in nearest
-            ]
+            items.loc[missing, "category"] = self.familiar.categories(features[missing])
         return Catalog(self.catalog.name, items, features=features)
 
     def _features(self, item: Any, row: pd.DataFrame) -> np.ndarray:
@@ -189,10 +193,8 @@ class EncodedCatalog:
         return FeatureScale.of(self.catalog.features)
 
     @cached_property
-    def _examples(self) -> tuple[np.ndarray, np.ndarray]:
-        rows = sample_rows(self.catalog.features, CATEGORY_EXAMPLES)
-        categories = self.catalog.items["category"].to_numpy()[rows]
-        return normalize(torch.from_numpy(read_rows(self.catalog.features, rows))).numpy(), categories
+    def familiar(self) -> FamiliarItems:
+        return FamiliarItems(self.catalog)
 
 
 def _own_outfits(known_outfits: Known) -> list[Outfit]:

@@ -1,6 +1,8 @@
 """Files for other systems: every item's suggestions, and its embedding."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tqdm import tqdm
 
-from compat_lit.advice.candidates import CandidateSelector, Filters
+from compat_lit.advice.query import Query
 from compat_lit.advice.scene import as_list
-from compat_lit.advice.top_n import TopN
 from compat_lit.models.scorer import chunks
 from compat_lit.outputs import claim
 from data_prep.groups import Groups
@@ -41,34 +42,35 @@ SIGNATURES = {
 EMBEDDING_SIGNATURES = {".csv": r"item_id,embedding_0\b", ".parquet": r"item_id: \w+\nembedding_0: "}
 
 
-def all_suggestions(
-    selector: CandidateSelector, top_n: TopN, top: int, category: str | Sequence[str] | None, filters: Filters
-) -> Iterator[pd.DataFrame]:
-    request, ids = selector.encoded.request([]), selector.encoded.catalog.ids
-    names = list(dict.fromkeys(as_list(category)) or selector.categories)
-    codes = [selector.code("category", name) for name in names]
-    # Items that agree in the attributes to match can share their pools.
-    match, passing = as_list(filters.get("match")), selector.permitted(filters)
-    matched = [selector.coded(column_name(name))[0] for name in match]
-    strata = pd.Series(np.arange(len(ids))).groupby(matched or np.zeros(len(ids))).indices.values()
+def all_suggestions(query: Query, top: int, category: str | Sequence[str] | None) -> Iterator[pd.DataFrame]:
+    """For each item, in each category that is named or, by default, that may join it."""
+    selector, constraints = query.selector, query.constraints
+    ids, named = selector.encoded.catalog.ids, list(dict.fromkeys(as_list(category)))
+    anchors_at_once = SCORES_AT_ONCE // selector.by_category.sizes.max()
     with tqdm(total=len(ids), desc="Export", unit="item") as progress:
-        for stratum in strata:
-            permitted = selector.matching(request, stratum[:1], match, passing)
-            for anchors in (
-                stratum[part]
-                for part in chunks(len(stratum), SCORES_AT_ONCE // selector.by_category.sizes.max())
-            ):
-                for name, code in zip(names, codes, strict=True):
-                    best, scores = top_n(
-                        request.scorer,
-                        Groups.from_matrix(anchors[:, None]),
-                        selector.pool(code, permitted),
-                        top,
+        for stratum in _strata(query):
+            first = replace(query, nodes=stratum[:1])
+            is_open = constraints.open_slots(first.slots)[constraints.slot_of_category]
+            names = named or list(compress(selector.categories, is_open))
+            pools = {name: first.category_pool(name, by_name=bool(named)) for name in names}
+            for anchors in (stratum[part] for part in chunks(len(stratum), anchors_at_once)):
+                for name, pool in pools.items():
+                    best, scores = selector.top_n(
+                        first.scores, Groups.from_matrix(anchors[:, None]), pool, top
                     )
                     ranks = np.arange(len(scores)) - best.offsets[best.owners] + 1
                     columns = ids[anchors[best.owners]], name, ranks, ids[best.members], scores
                     yield pd.DataFrame(dict(zip(SCHEMA.names, columns, strict=True)))
                 progress.update(len(anchors))
+
+
+def _strata(query: Query) -> Iterable[np.ndarray]:
+    """Items that agree in their slot, and in the attributes to match or to keep to, can share their pools."""
+    constraints = query.constraints
+    matched = [query.selector.coded(column_name(name))[0] for name in as_list(query.filters.get("match"))]
+    ruled = [codes[:-1] for codes in (constraints.kept.codes | constraints.preferred.codes).values()]
+    rows = pd.Series(np.arange(len(constraints.slot_of_item)))
+    return rows.groupby([constraints.slot_of_item, *matched, *ruled]).indices.values()
 
 
 def write_suggestions(parts: Iterable[pd.DataFrame], path: Path, overwrite: bool) -> None:

@@ -1,11 +1,21 @@
 """The best of a pool of candidates."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 import torch
 
-from compat_lit.models.scorer import Scorer
 from data_prep.groups import Groups
+
+Scores = Callable[[Groups, np.ndarray], np.ndarray]  # from queries and rows to (queries, rows)
+RESERVE_GAP = 1e-3  # so that sorting by score keeps the reserve last
+
+
+class Pool(NamedTuple):
+    rows: np.ndarray
+    reserve: np.ndarray  # offered after the rows, when those run out
 
 
 class TopN:
@@ -15,16 +25,25 @@ class TopN:
         self.products = np.where(product_ids == "", own_numbers, pd.factorize(product_ids)[0])
         self.most_variants = int(np.bincount(self.products).max())
 
-    def __call__(
-        self, scorer: Scorer, queries: Groups, pool: np.ndarray, top: int
-    ) -> tuple[Groups, np.ndarray]:
+    def __call__(self, score: Scores, queries: Groups, pool: Pool, top: int) -> tuple[Groups, np.ndarray]:
         """Each query's best of the pool, with their scores: one variant per product, and none of its own.
 
         Ties go to the earlier row, so a shorter answer is the start of a longer one.
         """
+        scores = score(queries, pool.rows) if len(pool.rows) else np.zeros((len(queries), 0), np.float32)
+        best, found = self._best(scores, queries, pool.rows, top)
+        if not len(pool.reserve) or best.sizes.min() == top:
+            return best, found
+        reserve = score(queries, pool.reserve)
+        lowest = scores.min(axis=1, where=np.isfinite(scores), initial=np.inf, keepdims=True)
+        reserve -= (reserve.max(axis=1, keepdims=True) - lowest + RESERVE_GAP).clip(min=0)
+        return self._best(np.hstack([scores, reserve]), queries, np.concatenate(pool), top)
+
+    def _best(
+        self, scores: np.ndarray, queries: Groups, pool: np.ndarray, top: int
+    ) -> tuple[Groups, np.ndarray]:
         if not len(pool):
             return Groups.from_matrix(np.zeros((len(queries), 0))), np.zeros(0)
-        scores = scorer.search(queries, pool)
         products, in_catalogue = self.products[pool], queries.members < len(self.products)
         members, places = np.nonzero(self.products[queries.members[in_catalogue], None] == products)
         scores[queries.owners[in_catalogue][members], places] = -np.inf

@@ -43,6 +43,8 @@ def in_line_with(
         features=temporary_matrix(cache_dir(), old.features.shape[1], dtype, blocks),
         photo_dir=listed.photo_dir,
         notes=listed.notes,
+        rules=listed.rules,
+        roles={**old.roles, **listed.roles},
         source_columns=listed.source_columns,
     )
     new = read_groups(new, dir, columns, split_seed=None)

@@ -13,6 +13,16 @@ BANDS_PER_DOUBLING = (3, 1, 0.4, 0)  # of popularity. The last two are the relax
 MOST_BANDS = 128
 
 
+def any_of_category(
+    catalog: Catalog, categories: np.ndarray, items: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """(items, count), drawn evenly from each item's category, apart from a held-out range."""
+    pool = np.flatnonzero(~catalog.is_held_out)
+    pool = pool[np.argsort(categories[pool], kind="stable")]
+    first, end = (np.searchsorted(categories[pool], categories[items], side) for side in ("left", "right"))
+    return pool[rng.integers(first[:, None], end[:, None], (len(items), count))]
+
+
 class NegativeSampler:
     """Draws stand-ins for the items of `outfits`, of the same category and `catalog.match` attributes.
 

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from compat_lit.graph.context import Context
 from compat_lit.models.rows import Stacked, Table, Tables
@@ -101,6 +102,12 @@ class Model(nn.Module, ABC):
         return self.encode(
             {name: np.asarray(table.new) for name, table in inputs.items()}, Context.empty(count)
         )
+
+    def appearance(self, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
+        """Unit vectors that are near each other for items that look alike."""
+        if "visual" in inputs:
+            return inputs["visual"][rows]
+        return normalize(torch.cat(list(self.scaler.blocks(inputs["features"], rows)))).cpu().numpy()
 
     def embeddings(self, inputs: Inputs, vectors: Tensor) -> Tensor:
         """What stands for each item, given what `encode` made of it."""

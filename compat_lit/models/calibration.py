@@ -1,18 +1,28 @@
 """From a scorer's outfit features to the probability that an outfit is real."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
+import torch
+from scipy.special import expit, logsumexp
 from torch import Tensor
 
 from compat_lit.graph.negatives import NegativeSampler
+from compat_lit.rules.constraints import CLASH_COST, Constraints
 from data_prep.catalog import Catalog
 from data_prep.groups import Groups
 
 LARGEST_CALIBRATED = 10  # larger outfits are too rare to fit on
-OUTFITS = 8000  # more than these few weights need
+OUTFITS = 4000  # more than these few weights need
 CUTS_PER_OUTFIT = 8  # more would only repeat themselves
+KINDS = {
+    "shuffled": 3,
+    "swapped": 1,
+    "added": 1,
+    "random": 1,
+}  # of false outfits, with their parts in the mix
+FEWEST_EXAMPLES = 20
 KEPT_WHOLE = 0.4  # the others are cut to a random length
 
 
@@ -27,42 +37,98 @@ def outfit_features(outfits: Groups, member_scores: list[np.ndarray]) -> np.ndar
     )
 
 
-def fit_calibration(features: np.ndarray, labels: np.ndarray, weight: float = 1) -> np.ndarray:
-    """Logistic weights at even odds, with the intercept last. With one class only, they say 0.5 to all.
+def fit_calibration(
+    features: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Logistic weights, with the intercept last. With one class only, they say 0.5 to all.
 
-    `weight` is what each row counts for. The less they count in all, the nearer to 0.5 the result stays.
+    `weights` are what the rows count for: by default about 1, at even odds. The less they count in all, the
+    nearer to 0.5 the result stays.
     """
     from sklearn.linear_model import LogisticRegression  # slow to import, and not needed for serving
 
     if len(np.unique(labels)) < 2:
         return np.zeros(features.shape[1] + 1)
     mean, deviation = features.mean(0), np.where(np.ptp(features, axis=0) > 0, features.std(0), np.inf)
-    fitted = LogisticRegression(C=weight, class_weight="balanced", max_iter=1000).fit(
-        (features - mean) / deviation, labels
-    )
-    weights = fitted.coef_[0] / deviation
-    return np.append(weights, fitted.intercept_[0] - mean @ weights)
+    fitted = LogisticRegression(class_weight="balanced" if weights is None else None, max_iter=1000)
+    fitted.fit((features - mean) / deviation, labels, weights)
+    slopes = fitted.coef_[0] / deviation
+    return np.append(slopes, fitted.intercept_[0] - mean @ slopes)
 
 
 def probabilities(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return expit(features @ weights[:-1] + weights[-1])
 
 
+def empty_calibration(features: int) -> Tensor:
+    """For each kind of false outfit, the weights and the intercept of the log-odds against it."""
+    return torch.zeros(len(KINDS), features + 1)
+
+
 def outfit_probabilities(features: np.ndarray, calibration: Tensor) -> np.ndarray:
-    """Not numbers, if there were no outfits to calibrate on."""
+    """1 / (1 + the mean odds of the fitted kinds). Not numbers, if no kind could be fitted."""
     weights = calibration.cpu().numpy()
-    return probabilities(features, weights) if weights.any() else np.full(len(features), np.nan)
+    parts = np.array(list(KINDS.values())) * weights.any(axis=1)
+    if not parts.any():
+        return np.full(len(features), np.nan)
+    log_odds = features @ weights[:, :-1].T + weights[:, -1]
+    return expit(-logsumexp(-log_odds, axis=1, b=parts / parts.sum()))
 
 
-def outfit_calibration(
-    features: Callable[[Groups], np.ndarray], catalog: Catalog, rng: np.random.Generator
-) -> np.ndarray:
-    """Weights that tell validation outfits, whole and cut to every length, from shuffled ones."""
-    valid = catalog.split("valid")
+def calibrate(
+    calibration: Tensor, features: Callable[[Groups], np.ndarray], catalog: Catalog, rng: np.random.Generator
+) -> None:
+    """Fit it on the validation outfits, whole and cut to every length.
+
+    Outfits that the rules penalise heavily are left out, since that already tells them apart.
+    """
+    valid, constraints = catalog.split("valid"), Constraints(catalog.only_training())
     real = valid.take(np.resize(rng.permutation(len(valid)), min(OUTFITS, CUTS_PER_OUTFIT * len(valid))))
     is_whole = rng.random(len(real)) < KEPT_WHOLE
-    lengths = np.where(is_whole, LARGEST_CALIBRATED, rng.integers(2, real.sizes + 1))
-    questions = NegativeSampler(catalog, "valid", valid, matched=True).against(real.sample(lengths, rng), rng)
-    if not len(questions):
-        return np.zeros(features(valid).shape[1] + 1)
-    return fit_calibration(features(questions.outfits), questions.labels, min(1, len(valid) / len(real)))
+    real = real.sample(np.where(is_whole, LARGEST_CALIBRATED, rng.integers(2, real.sizes + 1)), rng)
+
+    def examples(outfits: Groups) -> tuple[np.ndarray, np.ndarray]:
+        """Features and weights. However often they are repeated, they count as the validation outfits."""
+        is_allowed = constraints.penalty(outfits) < CLASH_COST
+        kept = outfits.take(is_allowed) if is_allowed.sum() >= FEWEST_EXAMPLES else outfits
+        return features(kept), np.full(len(kept), len(valid) / len(outfits))
+
+    real_examples = examples(real)
+    calibration.zero_()
+    for kind, false in false_outfits(catalog, "valid", real, rng).items():
+        if len(false):
+            rows, weights = map(np.concatenate, zip(real_examples, examples(false), strict=True))
+            labels = np.arange(len(rows)) < len(real_examples[0])
+            calibration[list(KINDS).index(kind)] = torch.from_numpy(
+                fit_calibration(rows, labels, weights)
+            ).to(calibration)
+
+
+def false_outfits(catalog: Catalog, split: str, real: Groups, rng: np.random.Generator) -> dict[str, Groups]:
+    """Up to one of each kind for each real outfit. Links are only shuffled.
+
+    False pieces are as popular as real ones, or a new item would count against its outfit. Shuffled ones keep
+    to their items' season and the like, or most would be too easy.
+    """
+    asked, constraints = catalog.split(split), Constraints(catalog.only_training())
+    match = tuple(sorted({*catalog.match, *constraints.kept.codes, *constraints.preferred.codes}))
+    questions = NegativeSampler(replace(catalog, match=match), split, asked, matched=True).against(real, rng)
+    kinds = {"shuffled": questions.outfits.take(~questions.labels)}
+    if catalog.links:
+        return kinds
+    spots, swapped = real.offsets[:-1] + rng.integers(real.sizes), real.members.copy()
+    stand_ins = NegativeSampler(catalog, split, asked, matched=True)
+    swapped[spots] = stand_ins.beside(real, real.members[spots], 1, rng)[:, 0]
+    added = np.insert(real.members, real.offsets[1:], rng.choice(asked.members, len(real)))
+    changed = {
+        "swapped": real.with_members(swapped).take(swapped[spots] >= 0),
+        "added": Groups.from_sizes(real.sizes + 1, added),
+        "random": real.with_members(rng.choice(asked.members, len(real.members))),
+    }
+    return kinds | {name: _without_repeats(outfits) for name, outfits in changed.items()}
+
+
+def _without_repeats(outfits: Groups) -> Groups:
+    members = outfits.sorted().members
+    repeats = np.append((np.diff(members) == 0) & (np.diff(outfits.owners) == 0), False)[: len(members)]
+    return outfits.take(outfits.sum(repeats) == 0)

@@ -39,6 +39,7 @@ class Section:
     plots: list[Figure] = field(default_factory=list)
     folded: list[tuple[str, pd.DataFrame]] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)
+    looks: list[tuple[str, list[Tile]]] = field(default_factory=list)  # each with its heading
     terms: dict[str, str] = field(default_factory=dict)
     code: str = ""
     warning: str = ""

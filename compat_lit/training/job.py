@@ -2,7 +2,7 @@
 
 import math
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import count
@@ -18,12 +18,15 @@ from compat_lit.datamodule import has_enough
 from compat_lit.evaluation.evaluation import Evaluation
 from compat_lit.models.base import build_module
 from compat_lit.models.module import module_of
+from compat_lit.reporting.report import Section
 from compat_lit.reporting.results import Results
+from compat_lit.rules.constraints import Constraints
+from compat_lit.rules.rules import edit_notes
 from compat_lit.run import Run
 from compat_lit.run_folder import CHECKPOINTS, MANIFEST, claim_folder, is_free, manifest_if_any, writing
 from compat_lit.training.fitting import fit, refit
 from compat_lit.training.tracking import log_results, tracked
-from data_prep.catalog import Catalog
+from data_prep.catalog import RULES_FILE, Catalog
 from data_prep.prepare import prepare
 from data_prep.runtime.cli import command_line, is_first_process
 from data_prep.runtime.device import choose_device
@@ -44,6 +47,9 @@ class Job:
     sweep: Path | None  # the folder of the sweep that `out` is part of
     launch: str  # the same for all jobs of one command
     overwrite: bool
+    served_sections: Callable[
+        [Run], list[Section]
+    ]  # for the report of a single job, on the run as it is served
 
     def run(self) -> float:
         """The best validation score."""
@@ -58,6 +64,7 @@ class Job:
         targets = [prepare(dataset, backbone, self.accelerator, like=catalog) for dataset in self.transfer]
         make_room_for(len(catalog))
         self.evaluation.plan(catalog)  # refuses a wrong k before the training, not after it
+        Constraints(catalog)  # and wrong rules
         self.folder = self.out or _free_folder(slug(f"{catalog.name}-{self.settings['model']['name']}"))
         self.keys = self._keys(catalog, targets)
         self.checkpoints = self.folder / f"{CHECKPOINTS}-{self.keys['training']}"
@@ -99,6 +106,9 @@ class Job:
             run = self._reuse(sibling, catalog) if sibling else self._fit(catalog, logger)
             results = self._results(run, targets)
             run = self._to_serve(run)
+            if not self.sweep:
+                *first, training = results.sections
+                results = replace(results, sections=[*first, *self.served_sections(run), training])
             with scratch(self.folder) as draft:
                 results.write(draft)
                 run.save(self.folder, self.keys)
@@ -111,6 +121,7 @@ class Job:
         results.show(self.folder, self.folder)
         if not self.sweep:
             anchor = catalog.ids[catalog.groups.members[0] if len(catalog.groups) else 0]
+            print(f"Rules:   {self.folder / RULES_FILE}", *edit_notes(self.folder), sep="\n")
             print(f"Next:    {command_line('compat_lit.recommend', run=self.folder, outfit=[anchor])}")
             print(f"         {command_line('compat_lit.serve', run=self.folder)}")
 
@@ -142,7 +153,7 @@ class Job:
         tested = [(c.name, c.origin, c.content_key, c.questions_key, c.variants) for c in (catalog, *targets)]
         return {
             "training": fingerprint(
-                catalog.content_key, settings["seed"], settings["model"], trainer, callbacks
+                catalog.content_key, catalog.rules, settings["seed"], settings["model"], trainer, callbacks
             ),
             "results": fingerprint(settings["label"], settings["refit"], str(self.evaluation), tested),
             "launch": self.launch,

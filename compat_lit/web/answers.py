@@ -62,7 +62,7 @@ class Embedded(Message):
 
 class Scores(Message):
     scores: list[float | None]
-    """For each outfit, the probability that it is a real one and not a shuffled one.
+    """For each outfit, the probability that a stylist could have made it.
 
     null if the run had too few outfits to tell.
     """
@@ -112,6 +112,12 @@ class Pair(Message):
     score: float | None
 
 
+class Swap(Message):
+    item_id: str
+    score: float | None
+    """That of the outfit, with this item in place of the weakest."""
+
+
 class Explanation(Message):
     score: float | None
     """As from /score."""
@@ -119,9 +125,11 @@ class Explanation(Message):
     """Worst first."""
     pairs: list[Pair]
     """Each pair as an outfit of two, best first."""
-    weakest: str
-    replacements: list[Suggestion]
-    """The best of the weakest item's category."""
+    weakest: str | None
+    """null if no swap would raise the score."""
+    replacements: list[Swap]
+    unfamiliar: list[str]
+    """The new items that resemble nothing in the catalogue. With any, the score is at most 0.25."""
 
 
 class KnownOutfit(Message):

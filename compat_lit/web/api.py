@@ -78,7 +78,7 @@ def _advice(stylist: Stylist) -> APIRouter:
 
     @post(answers.Suggestions)
     def suggest(body: questions.Suggest) -> Any:
-        """The best additions in each category that the outfit lacks."""
+        """The best additions in one category for each slot that the outfit lacks."""
         tables = stylist.suggest(**vars(body))
         return {"categories": [{"category": name, "items": _records(t)} for name, t in tables.items()]}
 
@@ -89,9 +89,19 @@ def _advice(stylist: Stylist) -> APIRouter:
 
     @post(answers.Explanation)
     def explain(body: questions.Explain) -> Any:
-        """The outfit's score, its pairs' scores, and the item that fits least with its best replacements."""
+        """The outfit's score, its pairs' scores, and the swaps of one item that would raise it."""
         parts = vars(stylist.explain(**vars(body)))
         return parts | {name: _records(parts[name]) for name in ("items", "pairs", "replacements")}
+
+    @post(answers.Ranking)
+    def similar(body: questions.Similar) -> Any:
+        """The items of its category that look most like this one, as for a piece that is sold out."""
+        return {"items": _records(stylist.similar(**vars(body)))}
+
+    @post(answers.Ranking)
+    def search(body: questions.Search) -> Any:
+        """The items that these words describe best."""
+        return {"items": _records(stylist.search(**vars(body)))}
 
     @post(answers.KnownOutfits)
     def support(body: questions.Support) -> Any:

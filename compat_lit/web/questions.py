@@ -1,7 +1,7 @@
 """What the stylist's API may be asked, and the limits on it."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import (
@@ -12,6 +12,7 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    FiniteFloat,
     StrictBool,
     Tag,
     model_validator,
@@ -82,9 +83,18 @@ Outfit = Annotated[list[Item], _up_to(MAX_OUTFIT_ITEMS)]
 Outfits = Annotated[list[Outfit], _up_to(MAX_OUTFITS)]
 Ids = Annotated[list[Text], _up_to(MAX_LISTED_IDS)]
 Texts = Annotated[list[Text], _up_to(MAX_VALUES)]
-Values = Annotated[
-    Annotated[Text, Tag("one")] | Annotated[Texts, Field(min_length=1), Tag("several")],
-    _either(list, "several", "one"),
+One = Annotated[Text, Tag("one")]
+Several = Annotated[Texts, Field(min_length=1), Tag("several")]
+Values = Annotated[One | Several, _either(list, "several", "one")]
+Range = Annotated[dict[Literal["min", "max"], FiniteFloat], BeforeValidator(_small_object)]
+Wanted = Annotated[
+    One | Several | Annotated[Range, Tag("range")],
+    Discriminator(lambda value: {list: "several", dict: "range"}.get(type(value), "one")),
+]
+RuleOverrides = Annotated[
+    Annotated[StrictBool, Tag("switch")]
+    | Annotated[dict[Text, Any], BeforeValidator(_small_object), Tag("own")],
+    _either(dict, "own", "switch"),
 ]
 Top = Annotated[int, Field(ge=1, le=MAX_TOP)]
 
@@ -117,10 +127,11 @@ class Question(Message):
 
     @property
     def lane(self) -> str:
-        """The costliest thing that it brings: outfits to encode, new items to embed, or only ids."""
-        if isinstance(vars(self).get("context"), list):
+        """The costliest thing that it brings: own outfits or rules, something to embed, or only ids."""
+        fields = vars(self)
+        if isinstance(fields.get("context"), list) or isinstance(fields.get("rules"), dict):
             return "outfits"
-        return "items" if self._new_items() else "ids"
+        return "items" if self._new_items() or "text" in fields else "ids"
 
 
 class InContext(Question):
@@ -130,11 +141,14 @@ class InContext(Question):
     """true for every known outfit, false for none, or a person's own outfits, added for this call only."""
 
 
-class Filtered(InContext):
-    outfit: Outfit
-    """Item ids, as text, and new items."""
-    where: Annotated[dict[Text, Values], BeforeValidator(_small_object)] | None = None
-    """Attribute values to keep, such as {"season": ["2023", "2024"]}."""
+class Ruled(Question):
+    rules: RuleOverrides = True
+    """false for none, or parts of rules.yaml to use in this call, such as {"prefer": []}."""
+
+
+class Filtered(Ruled):
+    where: Annotated[dict[Text, Wanted], BeforeValidator(_small_object)] | None = None
+    """Attribute values or ranges to keep, such as {"season": ["2023", "2024"], "price": {"max": 50}}."""
     match: Texts | None = None
     """Attributes in which to stay with the outfit's own values."""
     allow: Ids | None = None
@@ -143,11 +157,16 @@ class Filtered(InContext):
     """Ids that may not be suggested."""
 
 
+class AboutOutfit(Filtered, InContext):
+    outfit: Outfit
+    """Item ids, as text, and new items."""
+
+
 class Embed(Question):
     item: Upload
 
 
-class Score(InContext):
+class Score(Ruled, InContext):
     outfits: Outfits
     """Each has two or more different items."""
 
@@ -157,24 +176,37 @@ class Rank(InContext):
     candidates: Annotated[list[Item], _up_to(MAX_CANDIDATES)]
 
 
-class Complete(Filtered):
+class Complete(AboutOutfit):
     category: Values | None = None
     """One or several. By default those that the outfit lacks."""
     top: Top = 10
 
 
-class Suggest(Filtered):
+class Suggest(AboutOutfit):
     top: Top = 10
     """For each category."""
 
 
-class Looks(Filtered):
+class Looks(AboutOutfit):
     count: Annotated[int, Field(ge=1, le=MAX_LOOKS)] = 3
+    budget: Annotated[FiniteFloat, Field(gt=0)] | None = None
+    """The most that a look may cost, the given items included. It needs a column `price`."""
 
 
-class Explain(Filtered):
+class Explain(AboutOutfit):
     top: Top = 5
     """How many replacements for the weakest item."""
+
+
+class Similar(Filtered):
+    item: Item
+    top: Top = 10
+
+
+class Search(Filtered):
+    text: Text
+    """Such as "navy linen dress"."""
+    top: Top = 10
 
 
 class Support(Question):

@@ -1,4 +1,4 @@
-"""The image tower of any open_clip model."""
+"""Any open_clip model: photos and texts as vectors that can be compared."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from data_prep.features.photos import Photo, squashed
 from data_prep.runtime.files import file_digest
 
 if TYPE_CHECKING:
-    from data_prep.features.network import ClipNetwork
+    from data_prep.features.network import ClipNetwork, ClipTextNetwork
 
 _loading = Lock()
 
@@ -40,6 +40,18 @@ class Clip:
         from data_prep.runtime.device import choose_device
 
         return ClipNetwork(self.name, choose_device(self.accelerator))
+
+    @cached_property
+    def _text_network(self) -> "ClipTextNetwork":
+        from data_prep.features.network import ClipTextNetwork
+
+        return ClipTextNetwork(self.name)
+
+    def embed_descriptions(self, products: list[str]) -> np.ndarray:
+        """Unit vectors for words such as "navy dress"."""
+        with _loading:
+            network = self._text_network
+        return network.embed([f"a product photo of {product}" for product in products])
 
     def digest(self, path: Path) -> str:
         return file_digest(path)

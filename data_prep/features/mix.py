@@ -14,6 +14,7 @@ from data_prep.features.backbones import Backbone
 from data_prep.features.clip import Clip
 from data_prep.features.colour import ColourHistogram
 from data_prep.features.extraction import Extractor, with_features
+from data_prep.features.photo_roles import roles_by_photos
 from data_prep.features.photos import Photo
 from data_prep.matrix import read_rows, temporary_matrix
 from data_prep.runtime.errors import InputError
@@ -51,6 +52,13 @@ class Mix:
         parts = [dict(extractor.settings) for extractor in self.extractors] + [WORDS] * self.reads_words
         return parts[0] if len(parts) == 1 else {"parts": parts}
 
+    def clip_in(self, catalog: Catalog) -> tuple[Clip, slice] | None:
+        """Its first text-and-image model, with the columns that it made of the catalogue's features."""
+        blocks = zip(self.extractors, catalog.block_columns, strict=False)
+        return next(
+            ((extractor, columns) for extractor, columns in blocks if isinstance(extractor, Clip)), None
+        )
+
     def suited_to(self, catalog: Catalog) -> "Mix":
         """Without the words if the items have none, and with words alone if nothing points to a photo."""
         if self.reads_words and words.has_words(catalog.items):
@@ -64,6 +72,12 @@ class Mix:
 
     def with_features(self, catalog: Catalog, skip_bad_photos: bool, reuse: Catalog | None = None) -> Catalog:
         """Items whose photos are the same as in `reuse` take their vectors from there."""
+        catalog = self._with_matrix(catalog, skip_bad_photos, reuse)
+        if clip := self.clip_in(catalog):
+            catalog = replace(catalog, roles=roles_by_photos(catalog, *clip))
+        return catalog
+
+    def _with_matrix(self, catalog: Catalog, skip_bad_photos: bool, reuse: Catalog | None) -> Catalog:
         matrices, origin = [], catalog
         for place, extractor in enumerate(self.extractors):
             known = reuse and replace(reuse, features=reuse.features[:, reuse.block_columns[place]])

@@ -53,7 +53,7 @@ def create_clip(name: str) -> Any:
     """Both towers. Weights that are in the hub's cache need no network."""
     import open_clip
 
-    architecture, _, tag = (name, "", "") if ":" in name else name.partition("/")
+    architecture, tag = _architecture_and_tag(name)
     if tag and not (config := open_clip.get_pretrained_cfg(architecture, tag)):
         raise unknown("open_clip model", name, ["/".join(pair) for pair in open_clip.list_pretrained()])
     options = dict[str, Any]()
@@ -67,6 +67,11 @@ def create_clip(name: str) -> Any:
             return open_clip.create_model(architecture, require_pretrained=True, **options).eval()
     except (OSError, RuntimeError, ValueError) as error:
         raise _no_weights(name, error) from None
+
+
+def _architecture_and_tag(name: str) -> tuple[str, str]:
+    architecture, _, tag = (name, "", "") if ":" in name else name.partition("/")
+    return architecture, tag
 
 
 def _no_weights(name: str, error: Exception) -> InputError:
@@ -106,6 +111,21 @@ class ClipNetwork:
     def _features(self, pixels: Tensor) -> Tensor:
         config = self.model.preprocess_cfg
         return self.model(_standardised(pixels, config["mean"], config["std"]).to(self.input_type))
+
+
+class ClipTextNetwork:
+    """On the CPU, since it only ever sees a few short texts."""
+
+    def __init__(self, name: str) -> None:
+        import open_clip
+
+        self.model = create_clip(name)
+        del self.model.visual
+        self.tokenizer = open_clip.get_tokenizer(_architecture_and_tag(name)[0])
+
+    @torch.no_grad()
+    def embed(self, texts: list[str]) -> np.ndarray:
+        return self.model.encode_text(self.tokenizer(texts), normalize=True).numpy()
 
 
 class Network:

@@ -4,11 +4,13 @@ import posixpath
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
 
-from data_prep.catalog import Catalog, item_table
+from data_prep.catalog import RULES_FILE, Catalog, item_table
 from data_prep.features.photos import SUFFIXES
 from data_prep.groups import Groups
 from data_prep.outfits import TEST, TRAIN, VALID, with_groups
@@ -43,7 +45,8 @@ def read(dir: Path, columns: Mapping[str, str] | None = None, split_seed: int = 
 def read_folder_items(dir: Path, columns: Mapping[str, str] | None) -> Catalog:
     if not dir.is_dir():
         raise InputError(f"{dir} is not a folder. Point dataset.dir at the one that holds items.csv.")
-    return read_items(find_table(dir, "items") or dir / "items.csv", dir / "images", columns)
+    catalog = read_items(find_table(dir, "items") or dir / "items.csv", dir / "images", columns)
+    return replace(catalog, rules=_read_rules(dir))
 
 
 def read_groups(
@@ -135,6 +138,25 @@ def read_links(
         dates=dates,
         split_seed=split_seed or 0,
     )
+
+
+def _read_rules(dir: Path) -> dict[str, Any]:
+    """With every value as text, so that a category called No or 2024 stays one."""
+    paths = [path for path in sorted(dir.iterdir()) if path.name.lower() in (RULES_FILE, "rules.yml")]
+    if len(paths) > 1:
+        raise InputError(f"{dir} has {paths[0].name} and {paths[1].name}. Keep one of them.")
+    try:
+        rules = yaml.load(paths[0].read_bytes(), yaml.BaseLoader) if paths else None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(
+            f"{paths[0]}, line {line}: {error.problem}. Indent with spaces, and quote names that hold , or :."
+        ) from None
+    except yaml.YAMLError:
+        raise InputError(f"{paths[0]} is not text in the UTF-8 encoding. Save it again as UTF-8.") from None
+    if rules and not isinstance(rules, dict):
+        raise InputError(f"{paths[0]} should hold lines such as `keep_to: [gender]`. Start from a run's own.")
+    return rules or {}
 
 
 def _photo_names(path: Path | str, table: pd.DataFrame, photo_dir: Path) -> pd.Series:

@@ -146,3 +146,18 @@ def test_clip_sees_what_open_clip_sees(tmp_path):
     expected = network.encode_image(prepare(picture)[None])[0].detach()
     found = Mix.of({"parts": [f"local-dir:{tmp_path}"]}).embed(picture, pd.DataFrame())
     assert torch.cosine_similarity(torch.tensor(found), expected, dim=0) > 0.999
+
+
+def test_clip_tells_the_roles_of_unnamed_categories_and_finds_items_by_words(real_data, tmp_path):
+    """With the published weights, on a few real photos whose categories have no telling names."""
+    kinds = {"Trousers": "bottom", "Sweater": "top", "Footwear": "footwear"}
+    items = pd.read_csv(real_data / "mango/items.csv").query("category in @kinds").groupby("category").head(8)
+    items.assign(category=items["category"].str[::-1]).to_csv(tmp_path / "items.csv", index=False)
+    (tmp_path / "images").symlink_to(real_data / "mango/images")
+    words = [f"dataset.dir={tmp_path}", f"out={tmp_path / 'run'}", "backbone=clip", "logger=none"]
+    command("compat_lit.train", "dataset=catalog", *words)
+    stylist = Stylist.load(tmp_path / "run")
+    assert stylist.rules.slots == {role: [name[::-1]] for name, role in kinds.items()}
+    assert set(stylist.search("shoes", top=5)["item_id"]) <= set(
+        items.query("category == 'Footwear'")["item_id"]
+    )

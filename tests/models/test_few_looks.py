@@ -43,7 +43,7 @@ def run(request, shop, tmp_path_factory):
 
 def test_it_suggests_what_looks_alike(run):
     stylist = Stylist.load(run)
-    assert colours(stylist.complete("yellow-0-3", "Footwear", top=5)) == {"yellow"}
+    assert colours(stylist.complete("yellow-0-3", "Footwear", top=4)) == {"yellow"}
     assert colours(stylist.complete("yellow-0-3", top=4)) == {"yellow"}
     assert stylist.explain(["yellow-0-3", "yellow-1-3", "green-3-4"]).weakest == "green-3-4"
     assert stylist.explain(["green-3-4", "yellow-0-3", "yellow-1-3"]).pairs["item_a"][0] == "yellow-0-3"

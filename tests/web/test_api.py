@@ -61,9 +61,10 @@ def test_each_endpoint_answers_as_the_stylist_does(client, stylist, context):
         {"category": name, "items": records(table)} for name, table in stylist.suggest(**options).items()
     ]
     assert ask(client, "/looks", count=2, **options)["looks"] == records(stylist.looks(count=2, **options))
+    options["outfit"] = [*OUTFIT, "blue-2-3"]
     why = stylist.explain(**options)
     tables = {name: records(getattr(why, name)) for name in ("items", "pairs", "replacements")}
-    assert ask(client, "/explain", **options) == {"score": why.score, "weakest": why.weakest, **tables}
+    assert ask(client, "/explain", **options) == vars(why) | tables
     assert ask(client, "/score", outfits=OWN, context=context)["scores"] == list(stylist.score(OWN, context))
     ranked = ask(client, "/rank", outfit=OUTFIT, candidates=OWN[1], context=context)
     assert ranked["items"] == records(stylist.rank(OUTFIT, OWN[1], context))
@@ -247,7 +248,10 @@ def test_odd_ids_stay_text_and_work(odd_app, odd_ids):
     assert {item["item_id"] for item in ask(client, "/explain", outfit=odd_ids)["items"]} == set(odd_ids)
     for item in odd_ids:
         assert item in found(client, search=item)
-        assert ask(client, "/complete", outfit=["green-0-0"], allow=[item])["items"][0]["item_id"] == item
+        assert (
+            ask(client, "/complete", outfit=["green-0-0"], allow=[item], rules=False)["items"][0]["item_id"]
+            == item
+        )
         photo = Image.open(io.BytesIO(client.get("/thumbnail", params={"id": item, "side": 20}).content))
         assert max(photo.size) == 20
         assert np.asarray(photo).mean(axis=(0, 1)).argmax() == (2 if item == "123" else 0)  # blue, or red
@@ -266,6 +270,7 @@ def test_a_run_works_without_its_photos_or_a_backbone(app_with, client, shop, tm
 def test_openapi_describes_every_endpoint_and_its_errors(client):
     paths = client.get("/openapi.json").json()["paths"]
     posts = {"/score", "/rank", "/complete", "/suggest", "/looks", "/explain", "/support", "/embed"}
+    posts |= {"/similar", "/search"}
     assert set(paths) == posts | {"/health", "/catalogue", "/items", "/thumbnail"}
     for path in posts:
         operation = paths[path]["post"]

@@ -74,6 +74,7 @@ def test_an_outfit_is_built_mended_and_completed_by_keyboard(visit, page, stylis
         assert page.inner_text("#score") == percent(why.score)
         assert shown(page, ".weakest") == [why.weakest]
         assert shown(page, "#replacements") == why.replacements["item_id"].tolist()
+        assert percent(why.replacements["score"][0]) in page.inner_text("#replacements")
 
     mended = [why.replacements["item_id"][0] if item == why.weakest else item for item in outfit]
     assert press(page, "Swap in") == mended
@@ -84,6 +85,7 @@ def test_an_outfit_is_built_mended_and_completed_by_keyboard(visit, page, stylis
     page.reload()
     assert settled(page) == look
 
+    look = press(page, f"Remove {look[-1]}")
     press(page, "Why ")
     expect(page.get_by_role("dialog")).to_be_visible()
     known = stylist.support(look, shown(page, "#advice")[0])

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from compat_lit.graph.adjacency import Adjacency, aggregate
+from compat_lit.models.calibration import empty_calibration
 from compat_lit.models.ranker import walks
 from compat_lit.models.rows import Table, take_rows
 from data_prep.groups import Groups
@@ -54,7 +55,7 @@ class RankerDecoder(nn.Module):
             nn.Linear(CORRECTION_WIDTH, 2),
         )
         self.log_scale = nn.Parameter(torch.tensor(FIRST_LOG_SCALE))
-        self.register_buffer("calibration", torch.zeros(OUTFIT_FEATURES + 1))
+        self.register_buffer("calibration", empty_calibration(OUTFIT_FEATURES))
         # For a query of only new items, and for any other.
         self.register_buffer("trust", torch.full([2], float(not uses_prior)))
         # Training starts from a plain cosine, which the graph layers alone make useful.

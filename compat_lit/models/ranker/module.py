@@ -8,7 +8,7 @@ from torch import Tensor
 
 from compat_lit.graph.context import Context
 from compat_lit.models.base import Inputs
-from compat_lit.models.calibration import outfit_calibration
+from compat_lit.models.calibration import calibrate
 from compat_lit.models.module import LOSS, SCORE, CompatModule
 from compat_lit.models.ranker.decoder import Logits
 from compat_lit.models.ranker.network import Ranker
@@ -82,6 +82,5 @@ class RankerModule(CompatModule):
         context = Context(self.catalog.split("train"), len(self.catalog))
         scorer = self.network.decoder(self.inputs, context, self.network.encode(self.inputs, context))
         set_trust(decoder, validated_trust(scorer, self.catalog, rng))
-        weights = outfit_calibration(scorer.outfit_features, self.catalog, rng)
-        decoder.calibration.copy_(torch.from_numpy(weights).float())
+        calibrate(decoder.calibration, scorer.outfit_features, self.catalog, rng)
         return self.inputs

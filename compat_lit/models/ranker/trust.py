@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from scipy.special import log_softmax
 
+from compat_lit.graph.negatives import any_of_category
 from compat_lit.models.ranker.decoder import RankerDecoder
 from compat_lit.models.ranker.examples import blank_categories
 from compat_lit.models.ranker.scorer import RankerScorer
@@ -36,7 +37,8 @@ def validated_trust(scorer: RankerScorer, catalog: Catalog, rng: np.random.Gener
     outfits = valid.take(rng.permutation(len(valid))[:QUERIES])
     chosen = rng.permutation(len(outfits.members))[:QUERIES]
     queries, answers = outfits.leave_one_out().take(chosen), outfits.members[chosen]
-    candidates = np.column_stack([answers, _wrong_answers(catalog, answers, rng)])
+    wrong = any_of_category(catalog, blank_categories(catalog), answers, WRONG_ANSWERS, rng)
+    candidates = np.column_stack([answers, wrong])
 
     scorer.decoder.trust.fill_(0)
     prior = scorer.score(queries, candidates)
@@ -49,14 +51,6 @@ def validated_trust(scorer: RankerScorer, catalog: Catalog, rng: np.random.Gener
     surprise = ((CHOICES - usual_trust(len(catalog.split("train")))) / DEVIATION) ** 2 / 2
     # The questions of one outfit are far from independent, so each outfit counts once.
     return float(CHOICES[np.argmax(len(valid) * likelihoods - surprise)])
-
-
-def _wrong_answers(catalog: Catalog, answers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Any items of each answer's category."""
-    categories, items = blank_categories(catalog), np.flatnonzero(~catalog.is_held_out)
-    items = items[np.argsort(categories[items], kind="stable")]
-    first, end = (np.searchsorted(categories[items], categories[answers], side) for side in ("left", "right"))
-    return items[rng.integers(first[:, None], end[:, None], (len(answers), WRONG_ANSWERS))]
 
 
 def _is_in_query(candidates: np.ndarray, queries: Groups) -> np.ndarray:

@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 
 from compat_lit.graph.context import Context
 from compat_lit.models.base import Inputs
-from compat_lit.models.calibration import outfit_calibration
+from compat_lit.models.calibration import calibrate
 from compat_lit.models.module import LOSS, SCORE, CompatModule
 from compat_lit.models.ranker.examples import BLOCK, Examples
 from compat_lit.models.ranker.objective import mean_reciprocal_rank, ranking_loss, with_schedule
@@ -56,6 +56,7 @@ class TransformerModule(CompatModule):
     def finish(self) -> Inputs:
         context = Context.empty(len(self.catalog))
         scorer = self.network.decoder(self.inputs, context, self.network.encode(self.inputs, context))
-        weights = outfit_calibration(scorer.outfit_features, self.catalog, np.random.default_rng(self.seed))
-        self.network.calibration.copy_(torch.from_numpy(weights).float())
+        calibrate(
+            self.network.calibration, scorer.outfit_features, self.catalog, np.random.default_rng(self.seed)
+        )
         return self.inputs

@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 
 from compat_lit.graph.context import Context
 from compat_lit.models.base import Inputs, Model, Rate
-from compat_lit.models.calibration import outfit_features, outfit_probabilities
+from compat_lit.models.calibration import empty_calibration, outfit_features, outfit_probabilities
 from compat_lit.models.ranker.featurizer import ItemFeaturizer
 from compat_lit.models.ranker.tags import VOCABULARY
 from compat_lit.models.rows import Table, Tables, take_rows
@@ -64,7 +64,7 @@ class SetTransformer(Model):
         )
         self.query = nn.Linear(width, width)
         self.log_scale = nn.Parameter(torch.tensor(FIRST_LOG_SCALE))
-        self.register_buffer("calibration", torch.zeros(OUTFIT_FEATURES + 1))
+        self.register_buffer("calibration", empty_calibration(OUTFIT_FEATURES))
 
     def item_vectors(self, inputs: Tables, items: np.ndarray) -> Tensor:
         """(items, width)"""

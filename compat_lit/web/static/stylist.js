@@ -4,8 +4,8 @@ import { openCatalogue } from "./stylist-catalogue.js";
 import { $, caption, complain, element, fill, latest, percent, picture, request, scaledDown } from "./stylist-parts.js";
 
 const MEANING =
-  "The chance that this is a styled outfit and not a shuffle of similar pieces, going by the outfits " +
-  "that the model learnt from. 50% is a toss-up.";
+  "The chance that a stylist could have made this, going by the outfits that the model learnt from " +
+  "and by the shop's rules. 50% is a toss-up.";
 const SHOWN = 6;
 
 let outfit = [];
@@ -40,8 +40,9 @@ function show(items) {
   advise();
 }
 
-function piece(item, weakest) {
+function piece(item, why) {
   const id = item.item_id;
+  const flag = why?.unfamiliar.includes(id) ? "Unlike our range" : id === why?.weakest && "Fits least";
   let category = caption(item.category);
   if (item.features && categories.length) {
     const options = categories.map((name) => new Option(name, name, false, name === item.category));
@@ -50,9 +51,9 @@ function piece(item, weakest) {
   }
   return element(
     "li",
-    { className: id === weakest ? "piece weakest" : "piece" },
+    { className: flag ? "piece weakest" : "piece" },
     picture(item),
-    id === weakest && element("span", { className: "flag" }, "Fits least"),
+    flag && element("span", { className: "flag" }, flag),
     element("button", { className: "corner", ariaLabel: `Remove ${id}`, onclick: () => remove(id) }, "×"),
     category,
     caption(id, "muted"),
@@ -61,7 +62,7 @@ function piece(item, weakest) {
 
 function showOutfit(why) {
   for (const { item_id, category } of why?.items ?? []) find(item_id).category = category;
-  fill($("outfit"), outfit.map((item) => piece(item, why?.weakest)));
+  fill($("outfit"), outfit.map((item) => piece(item, why)));
   $("brief").textContent = outfit.length ? `· ${outfit.length}${isScored(why) ? ` · ${percent(why.score)}` : ""}` : "";
 }
 
@@ -71,14 +72,14 @@ function showVerdict(why) {
   $("meter").value = why?.score ?? 0;
   $("meter").hidden = $("score").hidden = why?.score === null;
   $("meaning").textContent = why?.score === null ? basis : outfit.length > 1 ? MEANING : "Add a second piece to get a score.";
-  const weakest = why?.items[0];
-  const offers = why?.replacements.map(({ item_id }) => {
-    const other = { item_id, category: weakest.category };
-    return offer(other, "Swap in", () => swap(weakest.item_id, other));
+  const offers = why?.replacements.map(({ item_id, score }) => {
+    const tile = offer({ item_id }, "Swap in", () => swap(why.weakest, { item_id }));
+    if (score !== null) tile.firstChild.append(caption(percent(score)));
+    return tile;
   });
   fill($("replacements"), offers ?? []);
   $("swap").hidden = !offers?.length;
-  $("weakest").textContent = why ? `${weakest.item_id} goes least well with the rest. These are the best in its place.` : "";
+  $("weakest").textContent = why?.weakest ? `Any of these in place of ${why.weakest} makes a better outfit.` : "";
 }
 
 function offer(item, verb, onclick) {
@@ -95,7 +96,7 @@ function showSuggestions(rows) {
     const offers = items.map(({ item_id }) => offer({ item_id, category }, "Add", () => add({ item_id, category })));
     return element("div", {}, category && element("h3", {}, category), element("div", { className: "strip" }, ...offers));
   });
-  fill($("suggestions"), strips.length ? strips : [element("p", { className: "hint" }, "Nothing in stock passes these choices.")]);
+  fill($("suggestions"), strips.length ? strips : [element("p", { className: "hint" }, "There is nothing more to add with these choices.")]);
 }
 
 const pictures = (items) => element("span", { className: "lineup" }, ...items.map((item) => picture(item)));

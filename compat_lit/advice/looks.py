@@ -1,0 +1,153 @@
+"""Whole looks around an outfit: a shortlist for each slot, then a beam search over all of them."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy.special import log_expit
+
+from compat_lit.advice.beam_search import beam_search
+from compat_lit.advice.outfit_scores import outfit_scores
+from compat_lit.advice.query import Query
+from compat_lit.advice.top_n import Pool
+from data_prep.groups import Groups
+from data_prep.runtime.errors import InputError
+
+# A round has a look for each of these: it takes the extras that this share of like outfits have.
+# Each round is sorted on its own, so asking for more looks changes none of the first.
+USUAL_SHARES = (0.5, 0.2, 0.35)
+SHORTLIST = 18
+FINALISTS = 4  # the search adds up pairs, and only its best looks are scored whole
+OUTFIT_WEIGHT = 2.0  # of the given items, beside 1 for each added one
+# The cost of looking just like an earlier look: of an item, in deviations of the pairs' scores, and of a
+# finalist, in log-probability.
+SEARCH_VARIETY, VARIETY = 6.0, 1.0
+MIXING_COST = 1e4  # of a pair that differs in a preferred attribute
+MODEST_PRICE = 0.2  # a quantile: extras are added while a look of such prices stays within the budget
+PRICE = "price"
+CENT = 1e-6  # sums of prices are inexact
+
+
+def best_looks(query: Query, count: int, budget: float | None) -> pd.DataFrame:
+    search, rows = LookSearch.of(query, budget), list[tuple[list[str], float]]()
+    while len(rows) < count and (looks := search.next_round()):
+        scores = outfit_scores(query, looks)
+        rows += [(query.request.ids(looks[n]), scores.probability[n]) for n in scores.best_first]
+    return pd.DataFrame(rows[:count], columns=["items", "score"]).astype({"score": float})
+
+
+@dataclass
+class LookSearch:
+    query: Query
+    prices: np.ndarray | None  # of the catalogue's items
+    allowance: float  # for the added items of one look
+    used: np.ndarray  # the rows that earlier looks added
+
+    @classmethod
+    def of(cls, query: Query, budget: float | None) -> "LookSearch":
+        none = np.zeros(0, np.int64)
+        if budget is None:
+            return cls(query, None, np.inf, none)
+        if not (isinstance(budget, int | float | np.number) and budget > 0):
+            raise InputError(f"budget={budget!r} buys nothing. Give a number above 0.")
+        if PRICE not in query.request.catalog.attributes:
+            raise InputError(f"budget= needs prices. Add a column {PRICE} to items.csv, and run update.")
+        prices = query.selector.numbers(PRICE)
+        allowance = budget + CENT - np.nansum(prices[query.nodes[query.nodes < len(prices)]])
+        return cls(replace(query, passing=query.passing & (prices <= allowance)), prices, allowance, none)
+
+    def next_round(self) -> list[np.ndarray]:
+        plans = self._plans()
+        slots = list(dict.fromkeys(slot for needed, extras in plans for slot in needed + extras))
+        if not slots:
+            return []
+        shortlists = [self._shortlist(slot) for slot in slots]
+        rows, scores = map(np.concatenate, zip(*shortlists, strict=True))
+        if not len(rows):
+            return []
+        slot_of = np.repeat(slots, [len(own) for own, _ in shortlists])
+        scores, pairs, spread = self._scores(rows, scores)
+        prices = np.zeros(len(rows)) if self.prices is None else self.prices[rows]
+
+        looks = []
+        for needed, extras in plans:
+            repetition, is_free = self._repetition(rows), ~self._is_used(rows)
+            steps = [np.flatnonzero((slot_of == slot) & is_free) for slot in needed + extras]
+            finalists = [
+                places
+                for cost in (0, SEARCH_VARIETY * spread)
+                for places in beam_search(
+                    steps, len(needed), scores - cost * repetition, pairs, prices, self.allowance
+                )[:FINALISTS]
+                if len(places) and len(places) + len(self.query.nodes) > 1
+            ]
+            if finalists:
+                outfits = [np.concatenate([self.query.nodes, rows[places]]) for places in finalists]
+                merits = log_expit(outfit_scores(self.query, outfits).log_odds)
+                best = np.argmax(
+                    merits - VARIETY * np.array([repetition[places].mean() for places in finalists])
+                )
+                looks.append(outfits[best])
+                self.used = np.concatenate([self.used, rows[finalists[best]]])
+        return looks
+
+    def _plans(self) -> list[tuple[list[int], list[int]]]:
+        """For each look of the round, the slots that it needs and its extras."""
+        constraints, have = self.query.constraints, self.query.slots
+
+        @cache
+        def price(slot: int, quantile: float) -> float:
+            rows = np.concatenate(self._pool(slot))
+            if not len(rows):
+                return np.nan
+            return 0 if self.prices is None else float(np.quantile(self.prices[rows], quantile))
+
+        ways = constraints.ways_to_complete(have)
+        ways = [way for way in ways if sum(price(slot, 0) for slot in way) <= self.allowance]
+        plans = []
+        for number, usual in enumerate(USUAL_SHARES if ways else ()):
+            needed, extras = ways[number % len(ways)], list[int]()
+            for slot in constraints.extras([*have.tolist(), *needed], usual):
+                if sum(price(own, MODEST_PRICE) for own in [*needed, *extras, slot]) <= self.allowance:
+                    extras.append(slot)
+            plans.append((needed, extras))
+        return plans
+
+    def _pool(self, slot: int) -> Pool:
+        return Pool(*(rows[~self._is_used(rows)] for rows in self.query.slot_pool(slot)))
+
+    def _is_used(self, rows: np.ndarray) -> np.ndarray:
+        products = self.query.selector.top_n.products
+        return np.isin(products[rows], products[self.used])
+
+    def _shortlist(self, slot: int) -> tuple[np.ndarray, np.ndarray]:
+        """Under a budget, also the best of its cheaper half and of its cheapest fifth, and the cheapest."""
+        pool = self._pool(slot)
+        if self.prices is None:
+            return self.query.best(pool, SHORTLIST)
+        rows, scores = self.query.best(pool, sum(map(len, pool)))
+        prices = self.prices[rows]
+        limits = np.quantile(prices, [1, 0.5, MODEST_PRICE]) if len(rows) else ()
+        best = [np.flatnonzero(prices <= limit)[: SHORTLIST // 3] for limit in limits]
+        places = np.unique(np.concatenate([*best, np.argsort(prices, kind="stable")[: len(USUAL_SHARES)]]))
+        return rows[places], scores[places]
+
+    def _scores(self, rows: np.ndarray, beside_outfit: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """Of the rows and of their pairs, less what an item gets beside any other, and the deviation."""
+        query, where = self.query, self.query.filters.get("where") or {}
+        pairs = query.request.scorer.score(Groups.from_matrix(rows[:, None]), rows[None]).astype(float)
+        usual = pairs.mean(axis=0)
+        scores = OUTFIT_WEIGHT * (beside_outfit - usual) if len(query.nodes) else usual
+        pairs -= usual
+        pairs = (pairs + pairs.T) / 2
+        spread, products = float(pairs.std()), query.selector.top_n.products[rows]
+        pairs -= MIXING_COST * query.constraints.preferred.without(where).clash(rows[:, None], rows)
+        pairs[query.constraints.kept.clash(rows[:, None], rows) | (products[:, None] == products)] = -np.inf
+        return scores, pairs, spread
+
+    def _repetition(self, rows: np.ndarray) -> np.ndarray:
+        """From 0 to 1, how much each row resembles what earlier looks have in its slot."""
+        appearance, slots = self.query.selector.encoded.appearance, self.query.constraints.slot_of_item
+        cosines = appearance(rows) @ appearance(self.used).T
+        return cosines.max(axis=1, where=slots[rows][:, None] == slots[self.used], initial=0)

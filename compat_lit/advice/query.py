@@ -1,0 +1,119 @@
+"""One call's outfit, with what the call's filters and the rules let join it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from compat_lit.advice.candidates import CandidateSelector, Filters
+from compat_lit.advice.encoded import Request
+from compat_lit.advice.scene import as_list
+from compat_lit.advice.top_n import Pool, Scores
+from compat_lit.models.baselines import popularity
+from compat_lit.models.scorer import Scorer
+from compat_lit.rules.constraints import Constraints
+from data_prep.groups import Groups
+from data_prep.runtime.errors import InputError
+from data_prep.tables import column_name
+
+
+@dataclass
+class Query:
+    selector: CandidateSelector
+    request: Request
+    nodes: np.ndarray
+    constraints: Constraints
+    filters: Filters
+    passing: np.ndarray  # a mask over the catalogue: available, and passing the filters apart from `match`
+
+    @classmethod
+    def of(cls, selector: CandidateSelector, request: Request, filters: Filters) -> "Query":
+        """For the request's first outfit."""
+        passing, constraints = selector.permitted(filters), selector.constraints(filters.get("rules", True))
+        return cls(selector, request, request.outfits[0], constraints, filters, passing)
+
+    def slots_of(self, nodes: np.ndarray) -> np.ndarray:
+        return self.selector.slots_of(self.request, self.constraints, nodes)
+
+    @cached_property
+    def slots(self) -> np.ndarray:
+        return self.slots_of(self.nodes)
+
+    def slot_pool(self, slot: int) -> Pool:
+        return self.pool(self.constraints.rows[slot])
+
+    def category_pool(self, name: str, by_name: bool = False) -> Pool:
+        return self.pool(self.selector.by_category[self.selector.code("category", name)], by_name)
+
+    def open_pool(self) -> Pool:
+        """All that the outfit has room for, or all of the categories that `where` names."""
+        rows = np.flatnonzero(self._permitted)
+        if "category" in map(column_name, self._where):
+            return self.pool(rows, by_name=True)
+        is_open = self.constraints.open_slots(self.slots)
+        return self.pool(rows[is_open[self.constraints.slot_of_item[rows]]])
+
+    def pool(self, rows: np.ndarray, by_name: bool = False) -> Pool:
+        """Those of the rows that may be offered. If they were asked for `by_name`, no rule leaves none."""
+        rows = rows[self._permitted[rows]]
+        kept = self.constraints.kept.without(self._where).agree(self.nodes, rows)
+        if kept.any() or not by_name:
+            rows = rows[kept]
+        preferred = self.constraints.preferred.without(self._where).agree(self.nodes, rows)
+        return Pool(rows[preferred], rows[~preferred])
+
+    def best(self, pool: Pool, top: int, scores: Scores | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and their scores, best first. By default the scores say how well they complete the outfit."""
+        best, found = self.selector.top_n(scores or self.scores, self.asking[1], pool, top)
+        return best.members, found
+
+    def in_turns(self, pools: Sequence[Pool], top: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each pool's best, then each one's second."""
+        found = [self.best(pool, top) for pool in pools or [self.pool(np.zeros(0, np.int64))]]
+        if len(found) == 1:
+            return found[0]
+        rows, scores = map(np.concatenate, zip(*found, strict=True))
+        turns = np.argsort(np.concatenate([np.arange(len(own)) for own, _ in found]), kind="stable")
+        first_of_product = np.unique(self.selector.top_n.products[rows[turns]], return_index=True)[1]
+        turns = turns[np.sort(first_of_product)][:top]
+        return rows[turns], scores[turns]
+
+    def scores(self, queries: Groups, rows: np.ndarray) -> np.ndarray:
+        scorer, cap = self.asking[0], self.constraints.rules.exposure
+        scores = scorer.search(queries, rows)
+        if cap and len(self.nodes):
+            scores[~self.selector.exposure.allows(scorer, queries, rows, cap)] = -np.inf
+        return scores
+
+    @cached_property
+    def asking(self) -> tuple[Scorer, Groups]:
+        return asking(self.request, self.nodes)
+
+    @cached_property
+    def _permitted(self) -> np.ndarray:
+        match = as_list(self.filters.get("match"))
+        return self.selector.matching(self.request, self.nodes, match, self.passing)
+
+    @property
+    def _where(self) -> list[str]:
+        """A call that names an attribute's values overrides the rules on it."""
+        return list(self.filters.get("where") or {})
+
+
+def asking(request: Request, nodes: np.ndarray) -> tuple[Scorer, Groups]:
+    """Who is asked about this outfit, and what. With nothing to go with, the most used items are best."""
+    if len(nodes):
+        return request.scorer, Groups.from_sizes([len(nodes)], nodes)
+    return popularity(request.catalog, request.context), Groups.from_lists([[request.context.size]])
+
+
+def ranking(request: Request, nodes: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
+    columns = {"item_id": pd.array(request.ids(nodes), "str"), "score": scores.astype(float)}
+    return pd.DataFrame(columns, copy=False)
+
+
+def require_positive(name: str, count: float) -> None:
+    if not count >= 1:
+        raise InputError(f"{name}={count} asks for nothing. Give 1 or more.")
