@@ -51,6 +51,8 @@ def from_format_1(
     inputs |= {
         "eligible": np.ones(len(inputs["visual"]), bool),
         "resemblance": np.zeros_like(inputs["knn_weight"]),
+        "bought_index": inputs["knn_index"][:, :0],
+        "bought_evidence": inputs["knn_weight"][:, :0],
         "centre_keys": np.zeros(0, np.int64),
         "centres": inputs["visual"][:0],
     }

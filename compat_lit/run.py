@@ -65,9 +65,11 @@ class Run:
         features = " and ".join(sources) if catalog.backbone else "features"
         count, word = len(catalog.groups), catalog.group_word
         known = f"{count:,} known {word if count > 1 else word.removesuffix('s')}"
+        known = known if count else f"no known {word}"
+        if len(catalog.baskets) and "bought_index" in self.inputs:
+            known = f"{len(catalog.baskets):,} orders and {known}"
         if self.history:
             return f"Suggestions rest on the items' {features}, and on {known}."
-        known = known if count else f"no known {word}"
         return (
             f"Suggestions rest on how alike the items' {features} are, and on {known}. Nothing is learned, "
             f"and an outfit gets no probability, until the run is trained with about {USUAL_FEWEST} {word}."

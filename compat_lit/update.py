@@ -17,7 +17,7 @@ class Folder:
 
     dir: Path | None
     features: Path | None
-    columns: dict[str, str]
+    columns: dict[str, str | list[str]]
     skip_bad_photos: bool | None
 
     def given(self, before: Settings) -> Settings:

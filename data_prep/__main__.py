@@ -7,7 +7,7 @@ from data_prep.runtime.settings import Settings
 def main(dataset: Settings, backbone: Settings, accelerator: str) -> None:
     from data_prep.prepare import prepare
 
-    print(prepare(dataset, backbone, accelerator).summary())
+    print(prepare(dataset, backbone, accelerator).account())
 
 
 if __name__ == "__main__":

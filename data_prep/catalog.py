@@ -16,9 +16,10 @@ from safetensors.numpy import load_file, save
 from data_prep.groups import Groups
 from data_prep.matrix import open_matrix, read_blocks, side_by_side, write_matrix
 from data_prep.questions import Compat, Fitb
-from data_prep.runtime.files import fingerprint
+from data_prep.runtime.errors import some
+from data_prep.runtime.files import cache_root, fingerprint
 
-# `image` holds paths below the Catalog's `photo_dir`, joined by "|"; `digest` names their content.
+# `image` holds addresses or paths below `photo_dir`, joined by "|"; `digest` names their content.
 ITEM_DEFAULTS = {
     "item_id": "",
     "category": "",
@@ -27,6 +28,16 @@ ITEM_DEFAULTS = {
     "image": "",
     "digest": "",
 }
+FREE_TEXT = (
+    "title",
+    "name",
+    "description",
+    "tags",
+    "link",
+    "url",
+    "sku",
+    "price",
+)  # attributes, but no names
 # Groups added to a trained run serve as context but take no part in its evaluation.
 SPLITS = ("train", "valid", "test", "added")
 RULES_FILE = "rules.yaml"
@@ -44,6 +55,10 @@ PLAIN_FIELDS = (
     "rules",
     "roles",
 )
+
+
+def is_address(photo: str) -> bool:
+    return photo[:8].lower().startswith(("http://", "https://"))
 
 
 def item_table(columns: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
@@ -82,9 +97,24 @@ class Catalog:
     roles: Mapping[str, str] = field(
         default_factory=dict
     )  # what the photos say of some categories: see roles.py
+    skus: Mapping[str, str] = field(
+        default_factory=dict
+    )  # further names, each with the id that it stands for
+    baskets: Groups = field(default_factory=lambda: Groups.from_lists([]))  # orders, which are no outfits
+    headers: Mapping[str, Mapping[str, str]] = field(
+        default_factory=dict
+    )  # by file, ours to its own. Not stored.
 
     def __len__(self) -> int:
         return len(self.items)
+
+    def rows_of(self, names: pd.Series | pd.Index) -> np.ndarray:
+        """The row of each id or SKU, or −1."""
+        codes, distinct = pd.factorize(names)
+        rows = self.ids.get_indexer(distinct)
+        if self.skus:
+            rows[rows < 0] = self.ids.get_indexer([self.skus.get(name) for name in distinct[rows < 0]])
+        return rows[codes]
 
     @cached_property
     def ids(self) -> pd.Index:
@@ -156,10 +186,19 @@ class Catalog:
 
     def photos(self, row: int) -> list[Path]:
         names = self.items["image"].iat[row]
-        return [self.photo_dir / name for name in names.split("|")] if names and self.photo_dir else []
+        return [self.photo_path(name) for name in names.split("|")] if names and self.photo_dir else []
+
+    def photo_path(self, name: str) -> Path:
+        """An address stands for its copy in the cache."""
+        if is_address(name):
+            return cache_root() / "addresses" / (key := fingerprint(name))[:2] / key
+        return (self.photo_dir or Path()) / name
 
     def noting(self, *notes: str) -> "Catalog":
         return replace(self, notes=(*self.notes, *notes))
+
+    def reading(self, path: Path, headers: Mapping[str, str]) -> "Catalog":
+        return replace(self, headers={**self.headers, path.name: headers})
 
     def keep_items(self, mask: np.ndarray) -> "Catalog":
         """Drop the other items, the groups left with fewer than two, and the questions that name one."""
@@ -168,8 +207,10 @@ class Catalog:
         alive = groups.sizes > 1
         fitb = {split: questions.renumber(new_rows) for split, questions in self.fitb.items()}
         compat = {split: questions.renumber(new_rows) for split, questions in self.compat.items()}
+        baskets = self.baskets.keep(mask[self.baskets.members])
         kept = replace(
             self,
+            baskets=baskets.with_members(new_rows[baskets.members]).take(baskets.sizes > 1),
             items=self.items[mask].reset_index(drop=True),
             groups=groups.with_members(new_rows[groups.members]).take(alive),
             group_ids=self.group_ids[alive],
@@ -179,10 +220,10 @@ class Catalog:
             features=self.features[mask] if self.features.size else self.features,
         )
         asked, lost = self.published_questions, self.published_questions - kept.published_questions
-        return kept.noting(
-            f"{(~mask).sum():,} items were left out, and with them {(~alive).sum():,} of {len(alive):,} "
-            f"{self.group_word} and {lost:,} of {asked:,} published questions."
-        )
+        losses = [f"{(~alive).sum():,} of {len(alive):,} {self.group_word}"] if len(alive) else []
+        losses += [f"{lost:,} of {asked:,} published questions"] if asked else []
+        with_them = f", and with them {' and '.join(losses)}" if losses else ""
+        return kept.noting(f"{(~mask).sum():,} items were left out{with_them}.")
 
     @property
     def published_questions(self) -> int:
@@ -200,10 +241,23 @@ class Catalog:
         )
         return "\n  ".join([line, *self.notes])
 
+    def account(self) -> str:
+        """Which column of which file plays which part, and the summary."""
+        lines = [
+            f"{file}: "
+            + ", ".join(ours if ours == own else f"{ours} from {own!r}" for ours, own in headers.items())
+            for file, headers in self.headers.items()
+        ]
+        sizes = self.items["category"].replace("", "none").value_counts()
+        categories = some([f"{name} {size:,}" for name, size in sizes.items()], 8)
+        lines.append(f"Categories: {categories}. Available: {self.items['available'].sum():,} items.")
+        return "\n".join([*lines, self.summary()])
+
     @cached_property
     def content_key(self) -> str:
         """Equal for catalogs on which training gives the same model."""
-        return _digest(self.items, self._group_arrays, read_blocks(self.features), self.links, self.match)
+        arrays = self._group_arrays | _arrays("baskets", self.baskets)
+        return _digest(self.items, arrays, read_blocks(self.features), self.links, self.match)
 
     @cached_property
     def questions_key(self) -> str:
@@ -228,7 +282,10 @@ class Catalog:
         facts = {name: getattr(self, name) for name in PLAIN_FIELDS}
         facts |= {"photo_dir": self.photo_dir and str(self.photo_dir.absolute())}
         (folder / "catalog.json").write_text(json.dumps(facts, indent=1))
-        (folder / "groups.safetensors").write_bytes(save(self._group_arrays | self._question_arrays))
+        arrays = self._group_arrays | self._question_arrays | _arrays("baskets", self.baskets)
+        (folder / "groups.safetensors").write_bytes(save(arrays))
+        if self.skus:
+            pd.Series(self.skus, name="item_id").to_frame().to_parquet(folder / "skus.parquet")
         self.items.to_parquet(folder / "items.parquet")
         pd.DataFrame({"group_id": self.group_ids}).to_parquet(folder / "groups.parquet")
         shape = (len(self), self.features.shape[1])
@@ -251,6 +308,10 @@ class Catalog:
             **facts,
             items=pd.read_parquet(folder / "items.parquet"),
             groups=groups("groups"),
+            baskets=groups("baskets") if "baskets.offsets" in arrays else Groups.from_lists([]),
+            skus=pd.read_parquet(skus)["item_id"].to_dict()
+            if (skus := folder / "skus.parquet").exists()
+            else {},
             group_ids=pd.Index(pd.read_parquet(folder / "groups.parquet")["group_id"]),
             splits=arrays["splits"],
             held_out=arrays.get("held_out", np.zeros(0, np.int64)),

@@ -2,66 +2,95 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatch
 from pathlib import Path, PurePath
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
+from data_prep.cells import Source, numbers_of, refuse_rows
 from data_prep.runtime.errors import InputError, some
 from data_prep.runtime.files import atomic
-from data_prep.runtime.limits import MAX_LINE_BYTES
+from data_prep.table_files import cell_text, read_cells
 
-SPACES = " \u00a0\u202f'’"  # between groups of digits
-NUMBER = rf"^[^\d-]{{0,5}}(-?\d(?:[\d.,{SPACES}]*\d)?)\D{{0,5}}$"  # with any currency before or after it
-PLURAL = re.compile(r"(?<=ss|sh|ch)es$|(?<=x)es$|(?<=\w[^s])s$")
+Columns = Mapping[str, str | Sequence[str]]  # our names to the user's. Of several, a table's first counts.
+SUFFIXES = (".csv", ".tsv", ".parquet")
+TOTAL = re.compile(r"(grand |sub)?totals?\b[\s\d.,:()]*(items|rows|products)?\)?|sum", re.IGNORECASE)
 FORMULA_START = r"[=+\-@\t\r]"
 
 
-def find_table(folder: Path, stem: str) -> Path | None:
-    found = [
-        path for suffix in (".csv", ".tsv", ".parquet") if (path := folder / f"{stem}{suffix}").is_file()
-    ]
-    if len(found) > 1:
+def find_tables(folder: Path, stem: str, further_suffixes: Sequence[str] = ()) -> list[Path]:
+    """In any letter case. An Excel file counts only if there is no other, which may be its export."""
+    files = sorted(folder.iterdir()) if folder.is_dir() else []
+    named = [path for path in files if fnmatch(path.stem.lower(), stem) and path.is_file()]
+    plain = [path for path in named if path.suffix.lower() in (*SUFFIXES, *further_suffixes)]
+    return plain or [path for path in named if path.suffix.lower() == ".xlsx"]
+
+
+def find_table(folder: Path, stem: str, further_suffixes: Sequence[str] = ()) -> Path | None:
+    if len(found := find_tables(folder, stem, further_suffixes)) > 1:
         raise InputError(f"{folder} has {' and '.join(path.name for path in found)}. Keep one of them.")
     return found[0] if found else None
 
 
 def read_table(
-    path: Path, required: Sequence[str] = (), columns: Mapping[str, str] | None = None
+    path: Path,
+    required: Sequence[str] = (),
+    columns: Columns | None = None,
+    other_names: Columns | None = None,
+    may_be_empty: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """A CSV or Parquet file as trimmed text, indexed by row number as a spreadsheet shows it.
-
-    Headers come back in lower case with `_` for spaces. `columns` maps our names to the file's.
-    The `required` columns must exist and have no empty cell.
-    """
+    """A file as trimmed text, indexed by row number as a spreadsheet shows it, and `with_our_names`."""
     if not path.is_file():
         raise InputError(f"{path} does not exist. It should be a table with the columns {some(required)}.")
-    table = _read_parquet(path) if path.suffix.lower() == ".parquet" else _read_csv(path)
-    names = [column_name(name) for name in table.columns]
-    table.columns = our_names(names, columns)
-    table = table.loc[:, table.columns != ""]
+    wanted = {*required} or {*(other_names or ())}
+    cells = read_cells(path, lambda row: not wanted.isdisjoint(our_names(row, columns, other_names)))
+    notes = []
+    if len(cells) > 1 and _is_total(cells.iloc[-1]):
+        notes.append(f"Row {cells.index[-1]} of {path.name} is a total, and was left out.")
+        cells = cells.iloc[:-1]
+    table = with_our_names(path, cells, required, columns, other_names, may_be_empty)
+    table.attrs["notes"] = notes
+    return table
+
+
+def with_our_names(
+    path: Path,
+    table: pd.DataFrame,
+    required: Sequence[str],
+    columns: Columns | None,
+    other_names: Columns | None,
+    may_be_empty: Sequence[str] = (),
+) -> pd.DataFrame:
+    """The `required` columns must exist and have no empty cell. `attrs["headers"]` has the own names."""
+    headers = [str(header).strip() for header in table.columns]
+    names = our_names(headers, columns, other_names)
+    table = table.set_axis(names, axis="columns").loc[:, [name != "" for name in names]]
     if missing := [name for name in required if name not in table.columns]:
         raise InputError(
-            f"{path} has no column {some(missing)}; its first row reads: {some(names, 8)}. "
-            "Put the header in the first row, with no title above it, and rename or map the column."
+            f"{path} has no column {some(missing)}; its header reads: {some(headers, 8)}. Rename the column, "
+            f"or map it with dataset.columns.{missing[0]}=NAME."
         )
     if table.columns.has_duplicates:
         twice = table.columns[table.columns.duplicated()][0]
         raise InputError(f"{path} has two columns named {twice}. Rename or remove one.")
-    _refuse_empty(path, table, required)
+    _refuse_empty(path, table, [name for name in required if name not in may_be_empty])
+    table.attrs["headers"] = {name: header for name, header in zip(names, headers, strict=True) if name}
     return table
 
 
 def read_records(
-    source: str, records: Sequence[Mapping[str, object]], required: Sequence[str], columns: Mapping[str, str]
+    source: str,
+    records: Sequence[Mapping[str, object]],
+    required: Sequence[str],
+    columns: Columns,
+    other_names: Columns,
 ) -> pd.DataFrame:
     """What `read_table` gives for a file with these rows, which count from 1. `source` names them."""
     rows = []
     for number, record in enumerate(records, 1):
         row: dict[str, str] = {}
-        for name, value in zip(our_names(list(record), columns), record.values(), strict=True):
+        for name, value in zip(our_names(list(record), columns, other_names), record.values(), strict=True):
             if name in row:
                 raise InputError(f"{source}, row {number} has two keys named {name}. Keep one.")
             if not pd.api.types.is_scalar(value) and not isinstance(value, PurePath):
@@ -69,51 +98,34 @@ def read_records(
                     f"{source}, row {number}: {name} is a {type(value).__name__}. Give one value."
                 )
             if name:
-                row[name] = _cell(value)
+                row[name] = cell_text(value)
         rows.append(dict.fromkeys(required, "") | row)
     table = pd.DataFrame(rows, range(1, len(rows) + 1), dtype="str").fillna("")
     _refuse_empty(source, table, required)
     return table
 
 
-def our_names(headers: Sequence[str], columns: Mapping[str, str] | None) -> list[str]:
-    """Headers under our names. One that a mapped column displaces becomes empty."""
-    renames = {column_name(theirs): ours for ours, theirs in (columns or {}).items()}
-    names = [column_name(str(name)) for name in headers]
-    displaced = {ours for theirs, ours in renames.items() if theirs in names}
-    return [renames.get(name, "" if name in displaced else name) for name in names]
+def our_names(
+    headers: Sequence[str], columns: Columns | None, other_names: Columns | None = None
+) -> list[str]:
+    """In lower case with `_` for spaces, and renamed. A header that a mapped column displaces becomes empty.
+
+    The user's `columns` come first. `other_names` are usual ones, which count where ours is missing.
+    """
+    names = [column_name(str(name)).removeprefix("g:") for name in headers]
+    renames = _first_present(columns or {}, names)
+    names = [renames.get(name, "" if name in renames.values() else name) for name in names]
+    lacking = {ours: theirs for ours, theirs in (other_names or {}).items() if ours not in names}
+    renames = _first_present(lacking, [name for name in names if name not in (columns or {})])
+    return [renames.get(name, name) for name in names]
 
 
-def refuse_rows(path: Path | str, cells: pd.Series, bad: "pd.Series[bool]", problem: str) -> None:
-    """Raise for the first of the `bad` cells, if any. `problem` ends the sentence and gives the remedy."""
-    if len(found := cells[bad]):
-        more = f" ({len(found) - 1:,} more rows like it)" if len(found) > 1 else ""
-        value = f" {found.iloc[0][:200]!r}" if found.iloc[0] else ""
-        raise InputError(f"{path}, row {found.index[0]}: {cells.name}{value} {problem}{more}.")
+def alternatives(names: str | Sequence[str]) -> list[str]:
+    return [column_name(name) for name in ([names] if isinstance(names, str) else names)]
 
 
 def column_name(header: str) -> str:
     return "_".join(header.casefold().split())
-
-
-def stems(text: str) -> list[str]:
-    """Its words in lower case, and the same for an English plural as for its singular."""
-    words = (PLURAL.sub("", word) for word in re.findall(r"\w+", text.casefold()))
-    return [re.sub("ie$", "y", word) for word in words]
-
-
-def numbers_of(cells: pd.Series) -> np.ndarray:
-    """Text such as 29.99, $1,299 or 1.299,50 € as numbers, and NaN for any other.
-
-    The comma is the decimal mark if any cell shows it to be, by the one or two digits that follow it.
-    """
-    codes, values = pd.factorize(cells)
-    digits = values.str.extract(NUMBER, expand=False).str.replace(f"[{SPACES}]", "", regex=True)
-    has_decimal_comma = digits.str.contains(r",\d\d?$", na=False)
-    if has_decimal_comma.any():
-        digits = digits.str.replace(r"\.(\d{3})", r"\1", regex=True)
-    digits = digits.str.replace(r",(\d\d?)$", r".\1", regex=True).str.replace(",", "")
-    return pd.to_numeric(digits, errors="coerce").to_numpy(float)[codes]
 
 
 def conditions_of(setting: str, conditions: Sequence[str]) -> dict[str, list[str]]:
@@ -144,62 +156,20 @@ def unescape_formulas(cells: pd.Series) -> pd.Series:
     return cells.str.replace(f"^'('*{FORMULA_START})", r"\1", regex=True)
 
 
-def _refuse_empty(path: Path | str, table: pd.DataFrame, required: Sequence[str]) -> None:
+def _first_present(columns: Columns, names: Sequence[str]) -> dict[str, str]:
+    """From the table's names to ours."""
+    present = {
+        ours: [name for name in alternatives(theirs) if name in names] for ours, theirs in columns.items()
+    }
+    return {theirs[0]: ours for ours, theirs in present.items() if theirs}
+
+
+def _is_total(row: pd.Series) -> bool:
+    """Its first cell says so, and the others are numbers."""
+    first, *others = row[row != ""]
+    return bool(TOTAL.fullmatch(first)) and not np.isnan(numbers_of(pd.Series(others, dtype="str"))).any()
+
+
+def _refuse_empty(path: Source, table: pd.DataFrame, required: Sequence[str]) -> None:
     for name in required:
         refuse_rows(path, table[name], table[name] == "", "is empty. Fill it in or remove the row")
-
-
-def _cell(value: object) -> str:
-    """A value as a spreadsheet shows it. pandas makes floats of whole numbers when one is missing."""
-    if pd.isna(value):
-        return ""
-    if isinstance(value, float | np.floating) and value.is_integer():
-        return str(int(value))
-    return str(value).strip()
-
-
-def _read_csv(path: Path) -> pd.DataFrame:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            lines = file.read(MAX_LINE_BYTES).split("\n")
-        above, header = next(((n, line) for n, line in enumerate(lines) if line.strip(",;\t ")), (0, ""))
-        cells = pd.read_csv(
-            path,
-            sep=max(",;\t", key=header.count),
-            encoding="utf-8-sig",
-            header=None,
-            dtype="str",
-            na_filter=False,
-            skiprows=above,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not in the UTF-8 encoding. Save it again as 'CSV UTF-8'.") from None
-    except pd.errors.EmptyDataError:
-        raise InputError(f"{path} is empty. It needs a header and at least one row.") from None
-    except pd.errors.ParserError as error:
-        raise InputError(
-            f"{path}: {str(error).rpartition('error: ')[2].strip()}. Put the header in the first row, "
-            "with no title above it, and quote values that hold the separator."
-        ) from None
-    cells.index += above + 1
-    return _trim(cells.iloc[1:].set_axis(list(cells.iloc[0]), axis="columns"))
-
-
-def _read_parquet(path: Path) -> pd.DataFrame:
-    try:
-        with path.open("rb") as file:
-            table = pq.read_table(file)
-        flat = [field.name for field in table.schema if not pa.types.is_nested(field.type)]
-        cells = table.select(flat).cast(pa.schema(dict.fromkeys(flat, pa.string()))).to_pandas()
-    except pa.ArrowException as error:
-        raise InputError(f"{path} cannot be read as Parquet ({error}). Export it again.") from None
-    return _trim(cells.set_axis(range(1, len(cells) + 1)))
-
-
-def _trim(cells: pd.DataFrame) -> pd.DataFrame:
-    cells = cells.fillna("").astype("str")
-    for position in range(cells.shape[1]):
-        cells.isetitem(position, cells.iloc[:, position].str.strip())
-    return cells[(cells != "").any(axis="columns")]

@@ -20,7 +20,7 @@ QUICKER = {
 def test_the_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    for page in ("catalogue", "training", "protocols", "stylist"):
+    for page in ("catalogue", "training", "protocols", "stylist", "rules"):
         for language, code in re.findall(
             r"```(sh|python)\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S
         ):

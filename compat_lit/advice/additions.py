@@ -11,12 +11,14 @@ from compat_lit.advice.encoded import EncodedCatalog, joined
 from compat_lit.advice.scene import Outfit, as_list
 from compat_lit.run import ADDED_PREFIX, Provenance, Run
 from data_prep.catalog import Catalog, item_table
+from data_prep.cells import refuse_rows
 from data_prep.groups import Groups
 from data_prep.outfits import ADDED, content_keys, group_keys
-from data_prep.readers.folder import items_of
+from data_prep.readers.items import OTHER_NAMES, items_of, spelled_like
+from data_prep.readers.photo_names import PhotoFolder
 from data_prep.runtime.errors import InputError, some
 from data_prep.runtime.limits import MAX_OUTFIT_ITEMS
-from data_prep.tables import column_name, read_records, refuse_rows
+from data_prep.tables import column_name, read_records
 
 RECORDS = "items"  # what messages call them
 SOURCES = ("photo", "features")
@@ -28,12 +30,16 @@ def with_items(encoded: EncodedCatalog, records: Sequence[Mapping[str, Any]]) ->
     rows, sources = zip(
         *(_split_record(n, record, encoded.needs_photos) for n, record in enumerate(records, 1)), strict=True
     )
-    table = read_records(RECORDS, rows, ["item_id"], run.settings["dataset"].get("columns") or {})
+    table = read_records(
+        RECORDS, rows, ["item_id"], run.settings["dataset"].get("columns") or {}, OTHER_NAMES
+    )
     ids = table["item_id"]
     refuse_rows(RECORDS, ids, ids.duplicated(), "stands twice. Give each new item an id of its own")
-    if len(known := ids[ids.isin(catalog.ids)]):
+    photos = PhotoFolder(catalog.photo_dir) if catalog.photo_dir and "image" in table else None
+    items = spelled_like(items_of(RECORDS, table, photos)[0], catalog.items)
+    ids = items["item_id"]
+    if len(known := ids[catalog.rows_of(ids) >= 0]):
         raise InputError(f"The run already has an item {some(known)}. Give each new item an id of its own.")
-    items = items_of(RECORDS, table, catalog.photo_dir if "image" in table else None)
     return _marked_as_added(_with_more_items(run, encoded.with_features(items, sources)), pd.Index(ids))
 
 

@@ -14,14 +14,16 @@ from compat_lit.advice.exposure import Exposure
 from compat_lit.advice.scene import as_list
 from compat_lit.advice.top_n import TopN
 from compat_lit.rules.constraints import Constraints
+from data_prep.cells import folded, numbers_of, respelled
 from data_prep.groups import Groups
 from data_prep.runtime.errors import InputError, unknown
-from data_prep.tables import column_name, numbers_of
+from data_prep.tables import column_name
 
 Range = Mapping[str, float]  # min, max or both
 Where = Mapping[str, str | Sequence[str] | Range]
 RuleOverrides = bool | Mapping[str, Any]
 KEPT_OVERRIDES = 8
+TAGS = "tags"  # a column with several values to a cell
 
 
 class Filters(TypedDict, total=False):
@@ -73,9 +75,11 @@ class CandidateSelector:
 
     def code(self, name: str, value: object) -> int:
         values = self.coded(name)[1]
-        if str(value) not in values:
+        if str(value) in values:
+            return values[str(value)]
+        if (known := respelled(pd.Series([str(value)]), values)[0]) not in values:
             raise unknown(name, str(value), filter(None, values))
-        return values[str(value)]
+        return values[known]
 
     def numbers(self, name: str) -> np.ndarray:
         """A column as numbers, with NaN where an item has none."""
@@ -94,9 +98,14 @@ class CandidateSelector:
             if isinstance(wanted, Mapping):
                 low, high = _bounds(name, wanted)
                 mask = mask & (low <= self.numbers(name)) & (self.numbers(name) <= high)
+            elif name == TAGS:
+                codes, values = self.coded(name)
+                tags = {folded(str(tag)) for tag in as_list(wanted)}
+                has_one = [not tags.isdisjoint([value, *value.split(",")]) for value in map(folded, values)]
+                mask = mask & np.array(has_one)[codes]
             else:
-                codes = [self.code(name, value) for value in as_list(wanted)]
-                mask = mask & np.isin(self.coded(name)[0], codes)
+                listed = [self.code(name, value) for value in as_list(wanted)]
+                mask = mask & np.isin(self.coded(name)[0], listed)
         return mask
 
     def permitted(self, filters: Filters) -> np.ndarray:

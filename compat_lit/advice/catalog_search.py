@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from compat_lit.advice.candidates import CandidateSelector
+from data_prep.catalog import FREE_TEXT
 
 MOST_VALUES = 200  # an attribute with more, such as a title, is for searching and not for picking from
 
@@ -21,6 +22,8 @@ class CatalogSearch:
         """The rows that pass `where` and have each word of `search` in their id, category or attributes."""
         mask = self.selector.having(where or {}, np.ones(len(self.selector.items), bool))
         rows = np.flatnonzero(mask)
+        if search.strip() in self.selector.encoded.catalog.skus:
+            return rows[rows == self.selector.encoded.find(search.strip())]
         for word in _folded(pd.Series(search.split(), dtype="str")).unique():
             text = self._text if len(rows) == len(mask) else self._text.iloc[rows]
             rows = rows[text.str.contains(word, regex=False).to_numpy()]
@@ -28,13 +31,17 @@ class CatalogSearch:
 
     def photo(self, item: str) -> Path | None:
         """The item's first photo, if it is in the catalogue and has one."""
-        row = self.selector.encoded.rows.get(item)
+        row = self.selector.encoded.find(item)
         return None if row is None else next(iter(self.selector.encoded.catalog.photos(row)), None)
 
     @cached_property
     def values(self) -> dict[str, dict[str, int]]:
         """For the category and each attribute with few values, how many items have each value."""
-        counts = {name: self.selector.items[name].value_counts() for name in self._described}
+        counts = {
+            name: self.selector.items[name].value_counts()
+            for name in self._described
+            if name not in FREE_TEXT
+        }
         return {
             name: count.drop("", errors="ignore").sort_index().to_dict()
             for name, count in counts.items()

@@ -10,6 +10,7 @@ from compat_lit.advice.feature_scale import FeatureScale
 from data_prep.catalog import ITEM_DEFAULTS, Catalog
 from data_prep.matrix import read_blocks
 from data_prep.outfits import group_keys
+from data_prep.readers.items import STOCK_NAMES
 from data_prep.runtime.errors import some
 
 MOST_LOST = 0.2  # of the available items, the outfits, or the items' own features
@@ -42,7 +43,10 @@ class Changes:
             f"New {word}": self.new.group_ids[~np.isin(self.new_keys, self.old_keys)],
             f"Removed {word}": self._removed_groups,
         }
-        return [f"{kind}: {len(ids):,} ({some(ids)})" for kind, ids in changes.items() if len(ids)]
+        lines = [f"{kind}: {len(ids):,} ({some(ids)})" for kind, ids in changes.items() if len(ids)]
+        if not np.array_equal(self.old.baskets.members, self.new.baskets.members):
+            lines.append(f"Orders: {len(self.new.baskets):,}, where there were {len(self.old.baskets):,}")
+        return lines
 
     def losses(self) -> list[str]:
         """The changes that a cut-off file, a renamed column or the wrong features would make."""
@@ -55,6 +59,9 @@ class Changes:
         ):
             if len(ids) > MOST_LOST * total:
                 found.append(f"{len(ids):,} of {total:,} {what} ({some(ids, 3)}).")
+
+        if len(self.new.baskets) < MOST_LOST * len(old.baskets):
+            found.append(f"Only {len(self.new.baskets):,} orders would be left of {len(old.baskets):,}.")
 
         fresh = np.delete(np.arange(len(self.new)), self.new_rows[self._distances == 0])
         odd = np.concatenate([scale.is_odd(block) for block in read_blocks(self.new.features, fresh)])
@@ -99,7 +106,7 @@ class Changes:
 def _columns_in_use(catalog: Catalog) -> list[str]:
     """Any attribute may be filtered on, so all count. Photos are missed one by one."""
     names = catalog.source_columns or [name for name in catalog.items if _set(catalog, name).any()]
-    return [name for name in names if name not in ("item_id", "image", "digest")]
+    return [name for name in names if name not in ("item_id", "image", "digest", *STOCK_NAMES)]
 
 
 def _set(catalog: Catalog, name: str) -> "pd.Series[bool]":

@@ -138,12 +138,17 @@ class EncodedCatalog:
         return np.fromiter(nodes, np.int64)
 
     def row(self, item: object) -> int:
-        if (row := self.rows.get(str(item))) is None:
-            raise unknown("item", str(item), self.rows)
+        if (row := self.find(str(item))) is None:
+            raise unknown("item", str(item), [*self.rows, *self.catalog.skus])
         return row
 
+    def find(self, name: str) -> int | None:
+        """The row of an id or a SKU."""
+        row = self.rows.get(name)
+        return self.rows.get(self.catalog.skus.get(name, "")) if row is None else row
+
     def _is_path(self, item: object) -> bool:
-        plain = isinstance(item, str) and not isinstance(item, Id) and item not in self.rows
+        plain = isinstance(item, str) and not isinstance(item, Id) and self.find(item) is None
         return plain and str(item).lower().endswith(SUFFIXES)
 
     def with_features(self, items: pd.DataFrame, sources: Sequence[Item]) -> Catalog:

@@ -10,10 +10,10 @@ from torch.nn.functional import normalize
 
 from compat_lit.advice.candidates import CandidateSelector
 from compat_lit.advice.catalog_search import MOST_VALUES
+from data_prep.cells import stems
 from data_prep.features.clip import Clip
 from data_prep.matrix import read_blocks
 from data_prep.runtime.errors import InputError
-from data_prep.tables import stems
 
 LONGEST_TEXT = 1000  # characters
 # Beside 1 for a deviation of the photos' cosines with the text:

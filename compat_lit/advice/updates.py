@@ -1,6 +1,6 @@
 """Bring a run in line with its catalogue folder, without training again."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,20 +14,28 @@ from data_prep.features.supplied import with_supplied_features
 from data_prep.groups import Groups
 from data_prep.matrix import read_blocks, temporary_matrix
 from data_prep.outfits import ADDED, group_keys
-from data_prep.readers.folder import read_folder_items, read_groups
+from data_prep.readers import merchant, shopify
+from data_prep.readers.folder import read_groups, read_items_table, read_listed
+from data_prep.readers.items import spelled_like
 from data_prep.runtime.errors import InputError
 from data_prep.runtime.files import cache_dir
+from data_prep.tables import Columns
+
+READERS = {
+    "data_prep.readers.shopify.read": shopify.read_products,
+    "data_prep.readers.merchant.read": merchant.read_feed,
+}
 
 
-def in_line_with(
-    run: Run, dir: Path, features: Path | None, columns: Mapping[str, str], skip_bad_photos: bool
-) -> Run:
+def in_line_with(run: Run, dir: Path, features: Path | None, columns: Columns, skip_bad_photos: bool) -> Run:
     """The run with the folder's items and outfits, and those from `Stylist.add`. Items keep their rows.
 
     An item that the folder no longer lists is retired: it stays as context, but is not available.
     """
     old = run.catalog
-    listed = _with_features_like(run, read_folder_items(dir, columns), features, skip_bad_photos)
+    listed = read_listed(READERS.get(run.settings["dataset"]["_target_"], read_items_table), dir, columns)
+    listed = replace(listed, items=spelled_like(listed.items, old.items))
+    listed = _with_features_like(run, listed, features, skip_bad_photos)
     ids = old.ids.append(listed.ids[old.ids.get_indexer(listed.ids) < 0])
     sources = listed.ids.get_indexer(ids)
     unlisted = np.flatnonzero(sources < 0)
@@ -44,6 +52,8 @@ def in_line_with(
         photo_dir=listed.photo_dir,
         notes=listed.notes,
         rules=listed.rules,
+        skus={**old.skus, **listed.skus},
+        headers=listed.headers,
         roles={**old.roles, **listed.roles},
         source_columns=listed.source_columns,
     )

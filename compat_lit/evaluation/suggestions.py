@@ -7,8 +7,9 @@ import pandas as pd
 import scipy.sparse as sp
 
 from data_prep.catalog import Catalog
+from data_prep.cells import refuse_rows
 from data_prep.runtime.errors import InputError, some
-from data_prep.tables import read_table, refuse_rows, unescape_formulas
+from data_prep.tables import read_table, unescape_formulas
 
 
 def read_suggestions(path: Path, catalog: Catalog) -> sp.csr_array:

@@ -17,9 +17,9 @@ THREADS = 8
 
 def backdrop_colours(catalog: Catalog) -> np.ndarray | None:
     """(items, 3) RGB of each item's first photo, less the mean. None if no photo can be read."""
-    if not catalog.photo_dir or not catalog.photo_dir.is_dir():
+    if not catalog.photo_dir:
         return None
-    paths = [catalog.photo_dir / names.partition("|")[0] for names in catalog.column("image")]
+    paths = [catalog.photo_path(names.partition("|")[0]) for names in catalog.column("image")]
     files = {row: path for row, path in enumerate(paths) if path.is_file()}
     stamps = [(row, path, (stat := path.stat()).st_size, stat.st_mtime_ns) for row, path in files.items()]
 

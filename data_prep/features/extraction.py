@@ -1,7 +1,7 @@
 """Give each item the mean feature vector of its files, computing each file's vector only once."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -44,14 +44,17 @@ def with_features(
 
     Items whose files are the same as in `reuse` take their vectors from there.
     """
-    root = catalog.photo_dir or Path()
-    files = [[root / name for name in names.split("|") if name] for names in catalog.items["image"]]
+    root, names = (
+        catalog.photo_dir or Path(),
+        [list(filter(None, own.split("|"))) for own in catalog.items["image"]],
+    )
+    files = [list(map(catalog.photo_path, own)) for own in names]
     problems = {root / item: f"Item {item!r} has no photo." for item in catalog.ids[[not f for f in files]]}
     digests = {path: extractor.digest(path) for path in set(chain(*files)) if path.is_file()}
     problems |= {path: f"{path} does not exist." for path in chain(*files) if path not in digests}
     if not digests:
         raise InputError(
-            f"None of the photos of {catalog.name} is in {root}: {_listing(problems)}\n"
+            f"None of the photos of {catalog.name} is in {root}: {listing(problems.values())}\n"
             f"Put them there, or give features with dataset.features=FILE. {' '.join(catalog.notes)}"
         )
     _refuse(problems, skip_bad)
@@ -68,12 +71,16 @@ def with_features(
         problems |= _extract(needed, extractor, database)
         contents = [content(paths) for paths in files]
         _refuse(problems, skip_bad and any(contents))
-        usable = [
-            "|".join(p.relative_to(root).as_posix() for p in paths if p not in problems) for paths in files
-        ]
+        usable = (
+            ["|".join(name for name in own if catalog.photo_path(name) not in problems) for own in names]
+            if problems
+            else catalog.items["image"]
+        )
         catalog = replace(catalog, items=catalog.items.assign(image=usable, digest=contents))
         if problems:
-            catalog = catalog.noting(f"{len(problems):,} photos could not be used: {_listing(problems)}")
+            catalog = catalog.noting(
+                f"{len(problems):,} photos could not be used: {listing(problems.values())}"
+            )
         if not all(contents):
             catalog = catalog.keep_items(np.array(contents) != "")
 
@@ -128,13 +135,13 @@ def _extract(
 def _refuse(problems: Mapping[Path, str], tolerated: bool) -> None:
     if problems and not tolerated:
         raise InputError(
-            f"{len(problems):,} photos cannot be used: {_listing(problems)}\n"
+            f"{len(problems):,} photos cannot be used: {listing(problems.values())}\n"
             "Mend them, or leave them out with dataset.skip_bad_photos=true. Features made so far are kept."
         )
 
 
-def _listing(problems: Mapping[Path, str]) -> str:
-    lines = sorted(problems.values())
+def listing(problems: Iterable[str]) -> str:
+    lines = sorted(problems)
     if len(lines) <= 5:
         return " ".join(lines)
     full_list = cache_dir("problems") / f"{fingerprint(lines)}.txt"

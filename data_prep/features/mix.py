@@ -72,6 +72,10 @@ class Mix:
 
     def with_features(self, catalog: Catalog, skip_bad_photos: bool, reuse: Catalog | None = None) -> Catalog:
         """Items whose photos are the same as in `reuse` take their vectors from there."""
+        if self.extractors and catalog.items["image"].str.contains("://", regex=False).any():
+            from data_prep.features.remote_photos import with_fetched_photos  # serving never imports it
+
+            catalog = with_fetched_photos(catalog, skip_bad_photos)
         catalog = self._with_matrix(catalog, skip_bad_photos, reuse)
         if clip := self.clip_in(catalog):
             catalog = replace(catalog, roles=roles_by_photos(catalog, *clip))

@@ -1,22 +1,39 @@
 """Decode a photo into the picture that a person sees."""
 
 import io
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from pillow_heif import register_heif_opener
 
 from data_prep.runtime.errors import InputError
 from data_prep.runtime.limits import MAX_PIXELS, MIN_PHOTO_SIDE
 
-FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
-SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".avif", ".gif", ".bmp", ".tif", ".tiff")
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "TIFF")
+SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".webp",
+    ".avif",
+    ".heic",
+    ".heif",
+    ".gif",
+    ".bmp",
+    ".tif",
+    ".tiff",
+)
 Photo = Path | BinaryIO | Image.Image
+
+register_heif_opener()
 
 
 def open_photo(photo: Photo, side: int = 512) -> Image.Image:
-    """Upright RGB on white. A large JPEG is decoded at a smaller scale that keeps `side` pixels each way."""
+    """Upright sRGB on white. A large JPEG is decoded at a smaller scale that keeps `side` pixels each way."""
     name = photo if isinstance(photo, Path) else "The photo"
     too_large = InputError(f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down.")
     try:
@@ -26,7 +43,7 @@ def open_photo(photo: Photo, side: int = 512) -> Image.Image:
         if min(image.size) < MIN_PHOTO_SIDE:
             raise InputError(f"{name} is only {image.width}×{image.height} pixels. Replace it.")
         image.draft(None, (side, side))
-        return _on_white(ImageOps.exif_transpose(image))
+        return _on_white(_in_srgb(ImageOps.exif_transpose(image)))
     except InputError:
         raise
     except Image.DecompressionBombError:
@@ -35,8 +52,28 @@ def open_photo(photo: Photo, side: int = 512) -> Image.Image:
         raise InputError(f"{name} does not exist.") from None
     except UnidentifiedImageError:
         raise InputError(f"{name} is empty or not a photo. Use JPEG, PNG or WebP.") from None
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, EOFError, RuntimeError, SyntaxError, ValueError) as error:
         raise InputError(f"{name} is damaged ({error}). Replace it.") from None
+
+
+def _in_srgb(image: Image.Image) -> Image.Image:
+    if (profile := image.info.get("icc_profile")) and (transform := _transform(profile, image.mode)):
+        return transform.apply(image)
+    return image
+
+
+@lru_cache(16)
+def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """None for a profile that changes nothing, and for one that a browser would ignore too."""
+    try:
+        if mode not in ("RGB", "RGBA", "CMYK") or ImageCms.getProfileDescription(
+            io.BytesIO(profile)
+        ).startswith("sRGB"):
+            return None
+        target = "RGBA" if mode == "RGBA" else "RGB"
+        return ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, target)
+    except ImageCms.PyCMSError:
+        return None
 
 
 def _on_white(image: Image.Image) -> Image.Image:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from data_prep.catalog import Catalog
+from data_prep.cells import whole_numbers
 from data_prep.matrix import BLOCK_BYTES, open_matrix, write_matrix
 from data_prep.runtime.errors import InputError, some
 from data_prep.runtime.files import cached_folder, fingerprint, remembered_digest
@@ -23,25 +24,31 @@ def with_supplied_features(catalog: Catalog, path: Path) -> Catalog:
 
     def build(folder: Path) -> None:
         try:
-            _copy_rows(path, catalog.ids, folder / "features.npy")
+            _copy_rows(path, catalog, folder / "features.npy")
         except InputError:
             raise
         except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError) as error:
             raise InputError(f"{path} cannot be read ({error}). {HOW_TO_SAVE}") from None
 
-    folder = cached_folder("features", fingerprint(remembered_digest(path), catalog.ids.tolist()), build)
+    folder = cached_folder(
+        "features", fingerprint(remembered_digest(path), catalog.ids.tolist(), catalog.skus), build
+    )
     return replace(catalog, features=open_matrix(folder / "features.npy"))
 
 
-def _copy_rows(path: Path, wanted: pd.Index, target: Path) -> None:
+def _copy_rows(path: Path, catalog: Catalog, target: Path) -> None:
+    """Of an item's SKUs, the first row counts."""
+    wanted = catalog.ids
     with zipfile.ZipFile(path) as archive:
         with archive.open("item_id.npy") as file:
             ids = pd.Index(np.lib.format.read_array(file).astype(str).ravel()).str.strip()
         if ids.has_duplicates:
             raise InputError(f"{path} lists {some(ids[ids.duplicated()])} twice. Keep one row for each item.")
-        if len(missing := wanted[ids.get_indexer(wanted) < 0]):
+        places = catalog.rows_of(ids)
+        places = np.where(places < 0, catalog.rows_of(whole_numbers(ids.to_series())), places)
+        places[pd.Index(places).duplicated()] = -1
+        if len(missing := wanted.delete(places[places >= 0])):
             raise InputError(f"{path} has no features for {some(missing)}. Add them, or remove the items.")
-        places = wanted.get_indexer(ids)
         blocks = _blocks(archive, len(ids))
         first = next(blocks)
         dtype = np.dtype(np.float16 if first.dtype == np.float16 else np.float32)

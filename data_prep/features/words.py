@@ -6,7 +6,7 @@ import pandas as pd
 WIDTH = 2048
 GRAM = 4  # characters, so that "sandal" and "sandals" share most of theirs
 # A description is mostly sales talk and care instructions, and must not drown the title.
-COLUMN_WEIGHTS = {"title": 1.0, "name": 1.0, "description": 0.5}
+COLUMN_WEIGHTS = {"title": 1.0, "name": 1.0, "description": 0.5, "tags": 0.5}
 LONGEST_TEXT = 2000  # characters
 MARKUP = r"<[^<>]*>|&#?\w+;"
 

@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 
 from data_prep.catalog import ITEM_DEFAULTS, Catalog, item_table
+from data_prep.cells import refuse_rows
 from data_prep.features import meshes, photos
 from data_prep.features.backbones import Backbone
 from data_prep.features.extraction import Extractor, with_features
 from data_prep.features.meshes.surface import Up, require_trimesh
 from data_prep.features.supplied import HOW_TO_SAVE, with_supplied_features
-from data_prep.readers.folder import read_items
+from data_prep.readers.items import read_items
+from data_prep.readers.photo_names import PhotoFolder
 from data_prep.runtime.errors import InputError, some
-from data_prep.tables import column_name, find_table, read_table, refuse_rows, unescape_formulas
+from data_prep.tables import column_name, find_table, read_table, unescape_formulas
 
 Columns = Mapping[str, str]
 ITEM_ALIASES = {"item_id": ("id", "path", "file"), "image": ("path", "file"), "category": ("type",)}
@@ -138,7 +140,8 @@ def _files(dir: Path) -> list[str]:
 def _listed_items(dir: Path, columns: Columns) -> Catalog | None:
     if not (path := find_table(dir, "items") or find_table(dir, "index")):
         return None
-    return read_items(path, _root(dir), _with_aliases(read_table(path).columns, columns))
+    photos = PhotoFolder(_root(dir), searches=False)  # an item's file may be a mesh
+    return read_items(path, photos, _with_aliases(read_table(path).columns, columns))
 
 
 def _found_items(dir: Path) -> Catalog:

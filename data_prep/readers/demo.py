@@ -51,5 +51,6 @@ def write_demo(target: Path, items: int, outfits: int) -> None:
             odds = pool["appeal"] * np.where(pool["style"] == style, 1, OFF_STYLE / len(STYLES))
             members.append((f"look-{number + 1}", rng.choice(pool["item_id"], p=odds / odds.sum())))
     # The style stays out of the files: it is what has to be learned.
-    write_table(table[["item_id", "category", "colour"]], target / "items.csv")
+    table["price"] = 10 * rng.integers(2, 10, items) - 0.05
+    write_table(table[["item_id", "category", "colour", "price"]], target / "items.csv")
     write_table(pd.DataFrame(members, columns=["outfit_id", "item_id"]), target / "outfits.csv")

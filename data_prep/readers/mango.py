@@ -5,7 +5,9 @@ from pathlib import Path
 
 from data_prep.catalog import ITEM_DEFAULTS, Catalog
 from data_prep.readers.downloads import Download, obtain
-from data_prep.readers.folder import read_items, read_outfits
+from data_prep.readers.items import read_items
+from data_prep.readers.outfit_files import read_outfits
+from data_prep.readers.photo_names import PhotoFolder
 from data_prep.runtime.errors import InputError, some
 
 ARCHIVE = Download(
@@ -37,7 +39,7 @@ def read(dir: Path, split_seed: int = 0, download: bool = False, mirror: str | N
     if root != dir:
         obtain(dir, [ARCHIVE], download, mirror, "(with the photos).")
     products = root / "dataset/product_data.csv"
-    catalog = read_items(products, root / "images", COLUMNS | ATTRIBUTES)
+    catalog = read_items(products, PhotoFolder(root / "images", searches=False), COLUMNS | ATTRIBUTES)
     if missing := [COLUMNS[name] for name in ("category", "image") if (catalog.items[name] == "").all()]:
         raise InputError(f"{products} has no {some(missing)}. Use the file from MANGO's archive.")
     photos = catalog.items["image"].str.replace(r"[^|]*/", "", regex=True)

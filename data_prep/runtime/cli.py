@@ -176,7 +176,8 @@ def quote_override(
     key, equals, value = argument.partition("=")
     name = key.lstrip("+")
     if name.startswith("dataset.columns."):
-        return f"++{name}={_quote(value)}"
+        is_list = value.startswith("[") and value.endswith("]")
+        return f"++{name}=[{_quote_each(value[1:-1])}]" if is_list else f"++{name}={_quote(value)}"
     if not equals or (name in paths and value == "null"):
         return argument
     if name in lists:

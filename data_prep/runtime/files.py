@@ -16,8 +16,12 @@ from platformdirs import user_cache_path
 SCRATCH_PREFIX = ".compat-lit-draft-"
 
 
+def cache_root() -> Path:
+    return Path(os.environ.get("COMPAT_LIT_CACHE") or user_cache_path("compat-lit")).absolute()
+
+
 def cache_dir(*parts: str) -> Path:
-    folder = Path(os.environ.get("COMPAT_LIT_CACHE") or user_cache_path("compat-lit"), *parts).absolute()
+    folder = cache_root().joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

@@ -16,7 +16,7 @@ from compat_lit.advice import exposure, outfit_scores
 from compat_lit.advice.beam_search import beam_search
 from compat_lit.advice.scene import New
 from compat_lit.web.api import stylist_app
-from data_prep.tables import numbers_of
+from data_prep.cells import numbers_of
 from tests.support import command, edit_table, train
 from tests.wardrobe import genders_of, is_wearable, parts, price_of, slots_of, write_wardrobe
 

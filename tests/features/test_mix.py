@@ -71,9 +71,9 @@ def test_words_ignore_case_accents_and_markup_and_the_title_leads():
 def test_a_catalogue_of_words_alone_works_by_default(shop, tmp_path):
     stylist = train(titled(shop, tmp_path / "shop", photos=False))
     assert "how alike the items' words are" in stylist.basis
-    assert set(stylist.complete("red-0-4", "Footwear", top=8)["item_id"].str[-1]) == {"4", "5"}
+    assert set(stylist.complete("red-0-4", "Footwear", top=8, rules=False)["item_id"].str[-1]) == {"4", "5"}
     stylist.add(items=[{"item_id": "new", "category": "Tops", "title": "Tweed jacket"}])
-    assert set(stylist.complete("new", "Footwear", top=8)["item_id"].str[-1]) == {"6", "7"}
+    assert set(stylist.complete("new", "Footwear", top=8, rules=False)["item_id"].str[-1]) == {"6", "7"}
     with pytest.raises(InputError, match="words alone"):
         stylist.complete([shop / "images/red-0-4.png"])
 
@@ -87,7 +87,10 @@ def test_photos_that_are_named_but_missing_are_not_passed_over(shop, tmp_path):
 
 def test_photos_and_words_both_count_and_a_new_photo_needs_no_words(shop, tmp_path):
     stylist = train(titled(shop, tmp_path / "shop"), "backbone=[words,colour]")
-    assert set(stylist.complete("red-0-4", "Footwear", top=2)["item_id"]) == {"red-2-4", "red-2-5"}
+    assert set(stylist.complete("red-0-4", "Footwear", top=2, rules=False)["item_id"]) == {
+        "red-2-4",
+        "red-2-5",
+    }
     with (shop / "images/blue-0-4.png").open("rb") as photo:
         assert stylist.complete([photo], "Footwear", top=6)["item_id"].str.startswith("blue").all()
 
@@ -103,7 +106,7 @@ def test_an_update_reads_new_titles_and_keeps_the_photos_features(shop, tmp_path
     command("compat_lit.update", f"run={folder / 'run'}")
     after, (photos, _) = Stylist.load(folder / "run"), before.catalog.block_columns
     np.testing.assert_array_equal(after.catalog.features[:, photos], before.catalog.features[:, photos])
-    assert set(after.complete("red-0-4", "Footwear", top=2)["item_id"]) == {"red-2-6", "red-2-7"}
+    assert set(after.complete("red-0-4", "Footwear", top=2, rules=False)["item_id"]) == {"red-2-6", "red-2-7"}
 
 
 def test_a_new_photo_gets_the_features_that_it_has_in_the_catalogue(shop):

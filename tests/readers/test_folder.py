@@ -53,6 +53,10 @@ MESSY = {
     "loud splits": lambda rows: as_text(rows).replace("train", " Training ").replace("valid", "VAL"),
     "extra columns": lambda rows: as_text([["note", *row, ""] for row in rows]),
     "reversed": lambda rows: as_text([rows[0], *rows[:0:-1]]),
+    "a title": lambda rows: "Spring, summer\nby Ann\n\n" + as_text(rows, delimiter=";"),
+    "a sep= line": lambda rows: "sep=;\n" + as_text(rows, delimiter=";"),
+    "a total": lambda rows: as_text([*rows, ["Total", "1,204.50"]]),
+    "other id columns": lambda rows: as_text(rows).replace("item_id,c", "ID,c").replace("item_id", "SKU"),
     "repeated rows": lambda rows: as_text(rows + rows[1:]),
 }
 
@@ -84,8 +88,7 @@ def test_text_survives_a_spreadsheet_file_and_is_never_a_formula(tmp_path_factor
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"save": lambda rows: "Spring catalogue\n" + as_text(rows)}, "items.csv.*no title above"),
-        ({"items": [["sku"], ["1"]]}, "items.csv has no column item_id"),
+        ({"items": [["code"], ["1"]]}, "items.csv has no column item_id"),
         (
             {"items": [*ITEMS, ["123", "Bags"]]},
             "items.csv, row 9: item_id '123' stands above with another category",

@@ -18,6 +18,7 @@ from compat_lit.models.layers import build_layer
 from compat_lit.models.ranker.decoder import NODES_AT_ONCE, RankerDecoder
 from compat_lit.models.ranker.featurizer import ItemFeaturizer
 from compat_lit.models.ranker.layer import ResidualBlock, ranker_graph
+from compat_lit.models.ranker.orders import bought_together
 from compat_lit.models.ranker.scorer import RankerScorer
 from compat_lit.models.ranker.tags import VOCABULARY
 from compat_lit.models.rows import Stacked, Table, Tables, take_rows
@@ -93,7 +94,7 @@ class Ranker(Model):
         self.scaler.fit(catalog, all_items=True)
 
     def featurize(self, catalog: Catalog, among: Inputs | None = None) -> Inputs:
-        return self.featurizer(catalog, self.scaler, among)
+        return self.featurizer(catalog, self.scaler, among) | bought_together(catalog, among)
 
     def linked(self, inputs: Inputs, outfits: Groups) -> Inputs:
         return self.featurizer.linked(inputs, outfits)

@@ -7,6 +7,7 @@ from torch import Tensor
 from compat_lit.graph.context import Context
 from compat_lit.models.calibration import outfit_features, outfit_probabilities
 from compat_lit.models.ranker.decoder import RankerDecoder
+from compat_lit.models.ranker.orders import OrderEvidence
 from compat_lit.models.ranker.pair_features import PairFeatures
 from compat_lit.models.rows import Table, Tables, take_rows
 from compat_lit.models.scorer import Scorer, chunks
@@ -22,6 +23,7 @@ class RankerScorer(Scorer):
         self.decoder, self.vectors, self.popularity = decoder, vectors, context.popularity
         self.visual, self.items = inputs["visual"], context.items
         self.pair_features = PairFeatures(context, inputs)
+        self.orders = OrderEvidence(inputs, context.items)
 
     @torch.no_grad()
     def score_and_fit(self, queries: Groups, candidates: np.ndarray) -> np.ndarray:
@@ -35,6 +37,7 @@ class RankerScorer(Scorer):
             offered = self.decoder.candidates(self.vectors, nodes)
             logits = self.decoder(pooled, offered, self.pair_features(asking, nodes)[0])
             results[:, part] = torch.stack([logits.score, logits.fit]).view(2, len(asking), -1).cpu().numpy()
+            results[:, part] += self.orders(asking, nodes)
         return results
 
     def score(self, queries: Groups, candidates: np.ndarray) -> np.ndarray:
@@ -64,7 +67,7 @@ class RankerScorer(Scorer):
         popularity = torch.from_numpy(self.popularity[pool]).log1p()
         is_warm = torch.from_numpy(queries.sum(self.popularity[queries.members]) > 0)[:, None]
         terms = (term.to(cosines.device) for term in (similarity, popularity, is_warm))
-        return decoder.shortlist(cosines[0], *terms).cpu()
+        return decoder.shortlist(cosines[0], *terms).cpu() + torch.as_tensor(self.orders(queries, pool[None]))
 
     def member_scores(self, outfits: Groups) -> list[np.ndarray]:
         return list(self.score_and_fit(outfits.leave_one_out(), outfits.members[:, None])[..., 0])

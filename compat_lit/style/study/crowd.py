@@ -9,9 +9,10 @@ from jinja2 import Template
 
 from compat_lit.style.study.assignments import AssignmentQueue, Work
 from compat_lit.style.study.plan import QUESTIONS
+from data_prep.cells import refuse_rows
 from data_prep.runtime.errors import InputError
 from data_prep.runtime.files import atomic
-from data_prep.tables import read_table, refuse_rows, write_table
+from data_prep.tables import read_table, write_table
 
 NUMBERS = range(1, QUESTIONS + 1)
 PLACES = ("anchor", "left", "right")
