@@ -245,7 +245,9 @@ class Catalog:
         """Which column of which file plays which part, and the summary."""
         lines = [
             f"{file}: "
-            + ", ".join(ours if ours == own else f"{ours} from {own!r}" for ours, own in headers.items())
+            + ", ".join(
+                ours if ours == own.lower() else f"{ours} from {own!r}" for ours, own in headers.items()
+            )
             for file, headers in self.headers.items()
         ]
         sizes = self.items["category"].replace("", "none").value_counts()

@@ -12,8 +12,8 @@ import pandas as pd
 from data_prep.runtime.errors import InputError
 
 Source = Path | str  # what messages call the table
-SPACES = " \u00a0\u202f'’"  # between groups of digits
-NUMBER = rf"^[^\d-]{{0,5}}(-?\d(?:[\d.,{SPACES}]*\d)?)\D{{0,5}}$"  # with any currency before or after it
+SPACES = " '’"  # between groups of digits
+NUMBER = rf"^[^\d#/-]{{0,5}}(-?\d(?:[\d.,{SPACES}]*\d)?)\D{{0,5}}$"  # with any currency before or after it
 PLURAL = re.compile(r"(?<=ss|sh|ch)es$|(?<=x)es$|(?<=\w[^s])s$")
 EXACT_SCIENTIFIC = r"\d(\.\d+)?e\+(0?9|1[0-4])"  # as Python and Arrow write a float, with every digit
 ROUNDED_SCIENTIFIC = r"\d([.,]\d+)?(E\+\d\d|e\+(1[5-9]|[2-9]\d))"
@@ -61,12 +61,13 @@ def folded(name: str) -> str:
 
 def respelled(cells: pd.Series, known: Iterable[str] = ()) -> pd.Series:
     """Names that are the same when `folded`, in a `known` spelling or else in their most common one."""
-    counts = cells.value_counts()
-    names = sorted(counts.index, key=lambda name: (-counts[name], len(name), name))
+    counts = cells.value_counts().to_dict()
     spellings: dict[str, str] = {}
-    for name in (*known, *names):
+    for name in known:
         spellings.setdefault(folded(name), name)
-    return cells.map({name: spellings[folded(name)] for name in names}).astype("str")
+    names = sorted(counts, key=lambda name: (-counts[name], len(name), name))
+    changes = {name: own for name in names if (own := spellings.setdefault(folded(name), name)) != name}
+    return cells.map(changes).fillna(cells).astype("str") if changes else cells
 
 
 def stems(text: str) -> list[str]:
@@ -81,10 +82,12 @@ def numbers_of(cells: pd.Series) -> np.ndarray:
     The comma is the decimal mark if any cell shows it to be, by the one or two digits that follow it.
     """
     codes, values = pd.factorize(cells)
+    values = values.str.normalize("NFKC")
     digits = values.str.extract(NUMBER, expand=False).str.replace(f"[{SPACES}]", "", regex=True)
     if digits.str.contains(r",\d\d?$", na=False).any():
         digits = digits.str.replace(r"\.(\d{3})", r"\1", regex=True)
     digits = digits.str.replace(r",(\d\d?)$", r".\1", regex=True).str.replace(",", "")
+    digits = digits.where(~values.str.fullmatch(r"-?\d(\.\d+)?[eE][+-]\d\d?"), values)
     return pd.to_numeric(digits, errors="coerce").to_numpy(float)[codes]
 
 

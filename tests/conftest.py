@@ -9,10 +9,12 @@ import pytest
 import uvicorn
 from hypothesis import settings
 
+from compat_lit import wearability
 from data_prep.runtime.memory import tune_torch
 from tests.support import train, write_shop
 
 tune_torch()
+wearability.ANCHORS = 3  # or it takes a quarter of each small training
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

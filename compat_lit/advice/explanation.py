@@ -68,4 +68,5 @@ def _pools_in_place_of(node: int, rest: Query) -> list[Pool]:
     (slot,) = rest.slots_of(np.array([node]))
     if rest.constraints.open_slots(rest.slots)[slot]:
         return [rest.category_pool(rest.request.column("category", [node])[0])]
-    return [rest.slot_pool(slot) for slot in rest.constraints.lacking(rest.slots)]
+    needed = rest.constraints.ways_to_complete(rest.slots)[0]
+    return [rest.slot_pool(slot) for slot in needed or rest.constraints.lacking(rest.slots)]

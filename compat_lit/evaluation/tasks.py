@@ -102,6 +102,8 @@ class Evaluator:
             scores = self.answers(
                 asked, k, lambda scorer, batch: batch.outfits.mean(scorer.fits(batch.outfits))
             )
+            # Each fold's model has an offset of its own, and their answers are pooled.
+            scores = {name: own - np.median(own) if len(own) else own for name, own in scores.items()}
         keys = {"task": "compat", "variant": variant, "slice": "all", "metric": "auc"}
         yield Measurement(keys, scores, self.key_of(asked.whole), asked.questions.labels)
 

@@ -100,6 +100,8 @@ def _wandb_logger(
 
 @_never_fatal()
 def log_results(logger: Logger | None, results: pd.DataFrame, sections: list[Section]) -> None:
+    if results.empty:
+        return
     own = results[(results["model"] == results["model"].iloc[0]) & (results["slice"] == "all")]
     keys = own[["protocol", "task", "variant", "metric"]].agg("/".join, axis="columns")
     own = own.assign(key=keys.where(own["split"] == "test", own["split"].map(slug) + "/" + keys))

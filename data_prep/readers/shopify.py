@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from data_prep.catalog import Catalog
-from data_prep.cells import numbers_of
+from data_prep.cells import numbers_of, stock_of
 from data_prep.readers.folder import read_source
 from data_prep.readers.variants import catalog_of_variants, last_level
 from data_prep.runtime.errors import InputError, some
@@ -93,7 +93,7 @@ def read_products(dir: Path, columns: Columns | None) -> Catalog:
         notes.append(
             "The export has no quantities, as with several locations, so everything counts as in stock."
         )
-    variants = _variants(table[~is_gift & ~is_hidden], own)
+    variants = _variants(paths[0], table[~is_gift & ~is_hidden], own)
     if variants.empty:
         raise InputError(f"{paths[0]} has no active, published product. Export those that are on sale.")
     catalog = catalog_of_variants(paths[0], variants, variants["colour"])
@@ -103,7 +103,7 @@ def read_products(dir: Path, columns: Columns | None) -> Catalog:
     )
 
 
-def _variants(table: pd.DataFrame, own: list[str]) -> pd.DataFrame:
+def _variants(path: Path, table: pd.DataFrame, own: list[str]) -> pd.DataFrame:
     """Without the rows that only add a photo."""
     values = table[list(dict(OPTIONS).values())]
     is_variant = (values != "").any(axis="columns") | (table[["sku", "price"]] != "").any(axis="columns")
@@ -114,7 +114,7 @@ def _variants(table: pd.DataFrame, own: list[str]) -> pd.DataFrame:
     colours = colours.str.strip()
     # An order line without a SKU has the variant's name.
     names = table["title"] + names.str.replace(r"^ / ", " - ", regex=True)
-    is_sold_out = (table["tracker"] != "") & (numbers_of(table["quantity"]) <= 0)
+    is_sold_out = (table["tracker"] != "") & (stock_of(path, table["quantity"]) == 0)
     is_sold_out &= ~table["policy"].str.lower().isin(["continue", "true"])
     variants = table[[*ATTRIBUTES, "price", *own]].assign(
         product_id=table["handle"],

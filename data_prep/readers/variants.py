@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from data_prep.catalog import Catalog
@@ -56,7 +55,13 @@ def catalog_of_variants(path: Path, variants: pd.DataFrame, colours: pd.Series) 
         catalog = catalog.noting(
             f"{len(guessed):,} items have no type, and got a category from their titles: {some(guessed, 3)}."
         )
-    has_photo: np.ndarray = (catalog.items["image"] != "").to_numpy()
+    if len(
+        alike := catalog.ids[
+            catalog.items.duplicated(["product_id", "image"]) & (catalog.items["image"] != "")
+        ]
+    ):
+        catalog = catalog.noting(f"{len(alike):,} items have another colour's photo: {some(alike, 3)}.")
+    has_photo = (catalog.items["image"] != "").to_numpy()
     if has_photo.all() or not has_photo.any():
         return catalog
     return catalog.noting(f"These items have no photo: {some(catalog.ids[~has_photo], 3)}.").keep_items(

@@ -128,3 +128,8 @@ def test_the_photo_style_of_a_season_that_an_update_adds_does_not_count(shop, tm
     for colour in COLOURS:
         others = [f"{other}-2-3" for other in COLOURS if other != colour]
         assert stylist.rank(f"{colour}-0-3", [*others, f"{colour}-2-4"])["item_id"][0] == f"{colour}-2-4"
+
+
+def test_the_logger_copes_with_no_results(shop, tmp_path, capsys):
+    train(with_outfits(shop, tmp_path / "shop", None), tmp_path / "run", "logger=csv")
+    assert "logger failed" not in "".join(capsys.readouterr())
