@@ -5,7 +5,7 @@ bottom: [bottoms, trousers, pants, jeans, chinos, skirt, miniskirt, shorts, berm
   culottes]
 one-piece: [dress, gown, jumpsuit, playsuit, romper, dungarees, overalls, kaftan]
 outerwear: [outerwear, coat, overcoat, raincoat, trenchcoat, jacket, blazer, parka, anorak, cardigan, gilet,
-  waistcoat, poncho]
+  waistcoat, vest, poncho]
 footwear: [footwear, shoes, boots, sandals, sneakers, trainers, heels, pumps, loafers, mules, espadrilles, slippers]
 bag: [bag, handbag, tote, clutch, backpack, satchel]
 accessory: [jewellery, jewelry, earrings, necklace, bracelet, brooch, watch, hat, cap, beanie, scarf, scarves, gloves,

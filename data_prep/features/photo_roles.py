@@ -11,6 +11,7 @@ from data_prep.roles import role_of_name
 
 PHOTOS_PER_CATEGORY = 64
 AGREEMENT = 0.45  # the share of a category's photos that must show the same role
+LEAD = 1.5  # and how many times those of the next role
 # Few for each role, or one with many words would win by chance.
 DESCRIPTIONS = {
     "top": ["sleeveless top", "shirt", "t-shirt", "blouse", "sweater", "sweatshirt"],
@@ -50,7 +51,8 @@ def roles_by_photos(catalog: Catalog, clip: Clip, columns: slice) -> dict[str, s
     for category, rows in unnamed.items():
         sample = rows[:: 1 + len(rows) // PHOTOS_PER_CATEGORY]
         best = (read_rows(catalog.features, sample)[:, columns] @ words.T).argmax(axis=1)
-        votes = np.bincount(role_of_row[best])
-        if votes.max() >= AGREEMENT * len(sample):
+        votes = np.bincount(role_of_row[best], minlength=len(names))
+        second, first = np.sort(votes)[-2:]
+        if first >= max(AGREEMENT * len(sample), LEAD * second):
             roles[category] = names[votes.argmax()]
     return roles
