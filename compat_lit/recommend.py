@@ -55,7 +55,11 @@ def main(
     overwrite: bool,
     accelerator: str,
 ) -> None:
-    if export and action != "embeddings":
+    if export and action == "looks":
+        refuse_unused(
+            "export", ["run", "accelerator", "action", "export", "overwrite", "top", "budget", *FILTERS]
+        )
+    elif export and action != "embeddings":
         refuse_unused("export", ["run", "accelerator", *USES["export"]])
     else:
         refuse_unused(f"action={action}", ["run", "accelerator", "action", *USES[action]])
@@ -72,7 +76,7 @@ def main(
 
     import pandas as pd
 
-    from compat_lit.advice.export import write_embeddings
+    from compat_lit.advice.export import gaps_path, write_embeddings
     from compat_lit.stylist import Stylist
 
     options: dict[str, Any] = {"match": match, "allow": allow, "block": block, "rules": rules}
@@ -82,6 +86,9 @@ def main(
     if export:
         if action == "embeddings":
             write_embeddings(stylist.embeddings(), export, overwrite)
+        elif action == "looks":
+            gaps = stylist.export_looks(export, top or 3, budget=budget, overwrite=overwrite, **options)
+            print(f"{len(gaps):,} items have no good look. They are listed in {gaps_path(export)}")
         else:
             stylist.export(export, top or 10, category, overwrite=overwrite, **options)
         print(f"Wrote {export}")

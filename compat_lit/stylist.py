@@ -13,7 +13,7 @@ from compat_lit.advice.candidates import CandidateSelector, Filters, RuleOverrid
 from compat_lit.advice.catalog_search import CatalogSearch
 from compat_lit.advice.encoded import EncodedCatalog
 from compat_lit.advice.explanation import Explanation, explain
-from compat_lit.advice.export import all_suggestions, write_suggestions
+from compat_lit.advice.export import all_suggestions, write_looks, write_suggestions
 from compat_lit.advice.looks import best_looks
 from compat_lit.advice.outfit_scores import outfit_scores
 from compat_lit.advice.query import Query, asking, ranking, require_positive
@@ -38,8 +38,8 @@ class Stylist:
         self._folders: dict[Path, Provenance] = {}  # where it came from or went, and what it held then
 
     def _serve(self, run: Run) -> None:
-        self._encoded = EncodedCatalog(run)
-        self._selector = CandidateSelector(self._encoded)
+        self._selector = CandidateSelector(EncodedCatalog(run))  # first, since it may refuse the rules
+        self._encoded = self._selector.encoded
         self._text_search = TextSearch(self._selector)
         self.catalog_search = CatalogSearch(self._selector)
         self._encoded.encoding(True)
@@ -207,6 +207,19 @@ class Stylist:
         require_positive("top", top)
         parts = all_suggestions(self._query([], True, filters), top, category)
         write_suggestions(parts, Path(path), overwrite)
+
+    def export_looks(
+        self,
+        path: str | PathLike[str],
+        count: int = 3,
+        *,
+        budget: float | None = None,
+        overwrite: bool = False,
+        **filters: Unpack[Filters],
+    ) -> pd.DataFrame:
+        """Write each item's `looks`. The items with no good one are returned, and go to NAME-missing.csv."""
+        require_positive("count", count)
+        return write_looks(self._query([], True, filters), count, budget, Path(path), overwrite)
 
     def add(self, items: Sequence[Mapping[str, Any]] = (), outfits: Sequence[Outfit] = ()) -> "Stylist":
         """Take in items, each a row of items.csv with a `photo` or `features`, and outfits of ids."""

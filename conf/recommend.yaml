@@ -15,7 +15,7 @@ block: []
 rules: true       # false for none, or parts of rules.yaml: {prefer:[]}
 context: true
 format: table     # or json
-export: null      # a .csv or .parquet file for every item's suggestions
+export: null      # a .csv or .parquet file for every item's suggestions or, with action=looks, its looks
 overwrite: false  # replace that file even if it is no earlier export
 
 hydra:

@@ -90,17 +90,19 @@ def _read_csv(path: Path, is_header: IsHeader) -> pd.DataFrame:
 
 
 def _refuse_swallowed_rows(path: Path, cells: pd.DataFrame, separator: str) -> None:
-    """A quote that is not closed runs on to the next one. The second line of its cell is then a row.
+    """A quote that is not closed runs on to the next one, over the rest of its row and into the next row.
 
     In running text, a separator is followed by a space.
     """
     width, field = cells.shape[1], f"[^{separator}\\n]*"
     further = f"{separator}(?:[^{separator} \\n]{field})?"
+    first = field if cells.iloc[:, 0].str.contains(" ", regex=False).any() else f"[^{separator} \\n]*"
     for place in range(width if width > 2 else 0):
         column = cells.iloc[:, place]
         broken = column[column.str.contains("\n", regex=False, na=False)]
-        whole_row, start_of_row = f"(?:{further}){{{width - 1}}}\\n", f"(?:{further}){{{max(place, 1)},}}$"
-        if len(found := broken[broken.str.match(f"[^\\n]*\\n{field}(?:{whole_row}|{start_of_row})")]):
+        rest_of_row = f"(?:{field}{separator}){{{width - 1 - place},}}{field}\\n"
+        next_row = f"{first}(?:(?:{further}){{{width - 1},}}\\n|(?:{further}){{{max(place, 1)},}}$)"
+        if len(found := broken[broken.str.match(rest_of_row + next_row)]):
             raise InputError(
                 f"{path}, row {found.index[0]}: a quote in {column.name} is not closed, and takes in the "
                 "rows below. Remove it or, if these lines are the value, put a space after their commas."

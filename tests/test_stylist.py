@@ -237,7 +237,7 @@ def test_ids_that_can_be_read_only_once_hold_for_every_category(stylist):
 @pytest.mark.parametrize(
     ("words", "unused"),
     [
-        (["export=x.csv", "action=looks"], "action"),
+        (["export=x.csv", "action=explain"], "action"),
         (["export=x.csv", "outfit=[red-0-3]"], "outfit"),
         (["export=x.csv", "context=false"], "context"),
         (["outfit=[red-0-3]", "action=looks", "category=Tops"], "category"),

@@ -14,7 +14,7 @@ from data_prep.catalog import Catalog, item_table
 from data_prep.cells import refuse_rows
 from data_prep.groups import Groups
 from data_prep.outfits import ADDED, content_keys, group_keys
-from data_prep.readers.items import OTHER_NAMES, items_of, spelled_like
+from data_prep.readers.items import OTHER_NAMES, items_of, skus_of, spelled_like
 from data_prep.readers.photo_names import PhotoFolder
 from data_prep.runtime.errors import InputError, some
 from data_prep.runtime.limits import MAX_OUTFIT_ITEMS
@@ -40,7 +40,8 @@ def with_items(encoded: EncodedCatalog, records: Sequence[Mapping[str, Any]]) ->
     ids = items["item_id"]
     if len(known := ids[catalog.rows_of(ids) >= 0]):
         raise InputError(f"The run already has an item {some(known)}. Give each new item an id of its own.")
-    return _marked_as_added(_with_more_items(run, encoded.with_features(items, sources)), pd.Index(ids))
+    new = replace(encoded.with_features(items, sources), skus=skus_of(RECORDS, table))
+    return _marked_as_added(_with_more_items(run, new), pd.Index(ids))
 
 
 def with_outfits(encoded: EncodedCatalog, outfits: Sequence[Outfit]) -> Run:
@@ -69,7 +70,7 @@ def with_additions(target: Run, source: Run, since: Provenance) -> Run:
     if len(absent):
         items = catalog.items.iloc[absent].reset_index(drop=True)
         items["available"] &= np.isin(absent, rows)
-        new = Catalog(catalog.name, items, features=catalog.features[absent])
+        new = Catalog(catalog.name, items, features=catalog.features[absent], skus=catalog.skus)
         if (catalog.backbone, new.features.shape[1]) != _feature_kind(target.catalog):
             raise InputError(
                 f"The run was trained again on other features, so {some(new.ids)} cannot join it. "
@@ -112,7 +113,8 @@ def _refuse_clashes(target: Run, catalog: Catalog, rows: np.ndarray) -> None:
 
 def _with_more_items(run: Run, new: Catalog) -> Run:
     items = item_table(pd.concat([run.catalog.items, new.items]))
-    catalog = replace(run.catalog, items=items, features=np.concatenate([run.catalog.features, new.features]))
+    features = np.concatenate([run.catalog.features, new.features])
+    catalog = replace(run.catalog, items=items, features=features, skus={**new.skus, **run.catalog.skus})
     return replace(run, catalog=catalog, inputs=joined(run.inputs, run.model.featurize(new, run.inputs)))
 
 

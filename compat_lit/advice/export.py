@@ -1,8 +1,8 @@
-"""Files for other systems: every item's suggestions, and its embedding."""
+"""Files for other systems: every item's suggestions, its whole looks, and its embedding."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import chain, compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tqdm import tqdm
 
+from compat_lit.advice.looks import best_looks
 from compat_lit.advice.query import Query
 from compat_lit.advice.scene import as_list
 from compat_lit.models.scorer import chunks
@@ -39,6 +40,16 @@ SIGNATURES = {
     ".csv": ",".join(SCHEMA.names) + r"\n($|.*,1,.*,-?\d+\.\d{4}\n)",
     ".parquet": "".join(f"{column.name}: {column.type}\n" for column in SCHEMA) + "$",
 }
+LOOK_SCHEMA = pa.schema(
+    {"item_id": pa.string(), "look": pa.int32(), "piece": pa.string(), "score": pa.float32()}
+)
+LOOK_SIGNATURES = {
+    ".csv": r"item_id,look,piece,score\n",
+    ".parquet": r"item_id: string\nlook: int32\npiece: ",
+}
+GAPS_SIGNATURE = r"item_id,category,best_look_score\n"
+GOOD_LOOK = 0.5
+ANCHORS_AT_ONCE = 256
 EMBEDDING_SIGNATURES = {".csv": r"item_id,embedding_0\b", ".parquet": r"item_id: \w+\nembedding_0: "}
 
 
@@ -74,15 +85,47 @@ def _strata(query: Query) -> Iterable[np.ndarray]:
 
 
 def write_suggestions(parts: Iterable[pd.DataFrame], path: Path, overwrite: bool) -> None:
-    """Write the parts as they come, so that memory does not follow the size of the file."""
     _claim(path, SIGNATURES, overwrite)
+    _write_parts(parts, SCHEMA, path)
+
+
+def write_looks(query: Query, count: int, budget: float | None, path: Path, overwrite: bool) -> pd.DataFrame:
+    """A row for each added piece of each item's looks. Returns the items that have no good one."""
+    _claim(path, LOOK_SIGNATURES, overwrite)
+    claim(gaps_path(path), GAPS_SIGNATURE, overwrite)
+    items, gaps = query.selector.items, {}
+
+    def rows(anchor: int) -> list[tuple[str, int, str, float]]:
+        looks = best_looks(replace(query, nodes=np.array([anchor])), count, budget)
+        if looks.empty or looks["score"].max() < GOOD_LOOK:
+            gaps[anchor] = looks["score"].max()
+        numbered = enumerate(looks.itertuples(index=False), 1)
+        return [
+            (own, number, piece, score) for number, ((own, *pieces), score) in numbered for piece in pieces
+        ]
+
+    anchors = iter(tqdm(range(len(items)), desc="Export", unit="item"))
+    batches = iter(lambda: list(islice(anchors, ANCHORS_AT_ONCE)), [])
+    parts = (pd.DataFrame(chain(*map(rows, batch)), columns=LOOK_SCHEMA.names) for batch in batches)
+    _write_parts(parts, LOOK_SCHEMA, path)
+    table = items[["item_id", "category"]].iloc[list(gaps)].assign(best_look_score=list(gaps.values()))
+    write_table(table, gaps_path(path))
+    return table.reset_index(drop=True)
+
+
+def gaps_path(looks: Path) -> Path:
+    return looks.with_name(f"{looks.stem}-missing.csv")
+
+
+def _write_parts(parts: Iterable[pd.DataFrame], schema: pa.Schema, path: Path) -> None:
+    """As they come, so that memory does not follow the size of the file."""
     with atomic(path) as draft, draft.open("wb") as file:
         if path.suffix.lower() == ".parquet":
-            with pq.ParquetWriter(file, SCHEMA) as writer:
+            with pq.ParquetWriter(file, schema) as writer:
                 for part in parts:
-                    writer.write_table(pa.Table.from_pandas(part, SCHEMA, preserve_index=False))
+                    writer.write_table(pa.Table.from_pandas(part, schema, preserve_index=False))
         else:
-            file.write(f"{','.join(SCHEMA.names)}\n".encode())
+            file.write(f"{','.join(schema.names)}\n".encode())
             for part in parts:
                 escape_formulas(part).to_csv(file, header=False, index=False, float_format="%.4f")
 

@@ -9,13 +9,19 @@ import pandas as pd
 from data_prep.catalog import Catalog
 from data_prep.tables import column_name
 
-GOES_WITH_ALL = r"|unisex|all([ _-]?(ages|seasons?|year))?"
+GOES_WITH_ALL = r"|unisex|all([ _-]?(ages|seasons?|year))?|(fe)?male\W+(fe)?male|(wo)?men\W+(wo)?men"
+SYNONYMS = {
+    r"^(wom[ae]n|ladies)('?s)?$": "female",
+    r"^m[ae]n('?s)?$": "male",
+    r"^adults$": "adult",
+    r"^(kid|child|children)$": "kids",
+}
 
 
 def value_codes(catalog: Catalog, name: str) -> np.ndarray:
     """A number for each item's value, whatever its letter case, or −1 if it goes with all."""
     codes, values = pd.factorize(catalog.items[name])
-    folded = values.str.casefold()
+    folded = pd.Series(values.str.casefold()).replace(SYNONYMS, regex=True)
     return pd.factorize(folded.where(~folded.str.fullmatch(GOES_WITH_ALL)))[0][codes].astype(np.int32)
 
 

@@ -55,7 +55,8 @@ class Constraints:
         for name, others in rules.never_together.items():
             self.excluded[number[name], [number[other] for other in others if other != name]] = True
         self.excluded |= self.excluded.T
-        self.whole_looks = [list(dict.fromkeys(number[name] for name in own)) for own in rules.whole_looks]
+        whole_looks = (list(dict.fromkeys(number[name] for name in own)) for own in rules.whole_looks)
+        self.whole_looks = [own for own in whole_looks if not self.excluded[np.ix_(own, own)].any()]
         self.kept = KeptAttributes.of(catalog, rules.keep_to)
         self.preferred = KeptAttributes.of(catalog, rules.prefer)
         self._shares = lru_cache(1024)(self._shares_beside)
@@ -83,17 +84,16 @@ class Constraints:
                 break
             if slot not in chosen and not self.excluded[slot, chosen].any():
                 chosen.append(slot)
+        while len(chosen) < fewest and (is_open := self.open_slots(np.array(chosen, int))).any():
+            chosen.append(int(np.argmax(shares * is_open)))  # a shop with few slots fills one again
         return chosen[len(slots) :]
 
     def lacking(self, slots: np.ndarray) -> list[int]:
         """Slots to add that go together, the needed ones first. A full outfit gets the most usual extra."""
         needed = self.ways_to_complete(slots)[0]
         have = [*slots.tolist(), *needed]
-        return (
-            needed + self.extras(have)
-            or self.extras(have, 0)[:1]
-            or np.flatnonzero(self.open_slots(slots)).tolist()
-        )
+        lacking = needed + self.extras(have) or self.extras(have, 0)[:1]
+        return list(dict.fromkeys(lacking or np.flatnonzero(self.open_slots(slots)).tolist()))
 
     def faults(self, outfits: Groups, slots: np.ndarray | None = None) -> Faults:
         """`slots` has that of each member, which new items need."""

@@ -13,6 +13,7 @@ from compat_lit.rules.usage import MOST_OUTFITS, SlotUsage
 from data_prep.catalog import Catalog
 from data_prep.roles import ACCESSORY, BAG, BOTTOM, FOOTWEAR, HOME, ONE_PIECE, TOP, WORN, role_of
 from data_prep.runtime.errors import InputError
+from data_prep.runtime.limits import MAX_OUTFIT_ITEMS
 from data_prep.tables import column_name
 
 PRIOR_OUTFITS = 30  # what a guess from names and photos counts for
@@ -44,22 +45,32 @@ def completed(given: Rules, catalog: Catalog, by_category: SlotUsage, source: st
     """Each part that was given stands, and the others are inferred to suit it. `source` gave them."""
     categories = sorted(catalog.items["category"].unique())
     roles = _roles(catalog)
+    # Links and pairs are parts of looks, so what they lack says nothing.
+    are_looks = len(by_category) > 0 and np.median(by_category.counts.sum(axis=1)) > 2
     if "slots" in given.model_fields_set:
         slots = _checked_slots(given.slots, categories, source)
     else:
-        slots = inferred_slots(categories, list(roles.values()), by_category)
+        slots = inferred_slots(
+            categories, list(roles.values()), by_category if are_looks else by_category.emptied()
+        )
     members = slot_members(slots, categories)
     require_known(source, "slot", given.named_slots, members)
     require_known(source, "attribute", map(column_name, given.keep_to + given.prefer), catalog.attributes)
 
     names, usage = np.array(list(members), object), by_category.merged(slot_numbers(members, categories))
     slot_roles = np.array([next(filter(None, map(roles.get, own)), "") for own in members.values()])
-    excluded = _excluded(usage, slot_roles)
-    whole_looks = _whole_looks(usage, slot_roles, excluded)
+    looks = usage if are_looks else usage.emptied()
+    excluded = _excluded(usage, looks, slot_roles)
+    for own in given.whole_looks:
+        excluded[np.ix_(np.isin(names, own), np.isin(names, own))] = False
+    whole_looks = _whole_looks(looks, slot_roles, excluded)
+    limits = {name: limit for name, limit in zip(names, _limits(usage), strict=True) if limit > 1}
+    if len(names) == 1 or "" in members:  # its items are of all kinds
+        limits["" if "" in members else names[0]] = MAX_OUTFIT_ITEMS
     keep_to = [name for name in catalog.attributes if AUDIENCE.fullmatch(name)]
     inferred = Rules(
         slots=slots,
-        limits={name: limit for name, limit in zip(names, _limits(usage), strict=True) if limit > 1},
+        limits=limits,
         never_together=_listed_once(excluded, names),
         whole_looks=[list(names[own]) for own in whole_looks],
         keep_to=keep_to,
@@ -96,7 +107,7 @@ def _limits(usage: SlotUsage) -> list[int]:
     return limits.tolist()
 
 
-def _excluded(usage: SlotUsage, roles: np.ndarray) -> np.ndarray:
+def _excluded(usage: SlotUsage, looks: SlotUsage, roles: np.ndarray) -> np.ndarray:
     """(slots, slots). In a shop for clothes, what has no known role is taken to be worn."""
     if np.isin(roles, WORN).sum() > np.sum(roles == HOME):
         roles = np.where(roles == "", ACCESSORY, roles)
@@ -105,7 +116,7 @@ def _excluded(usage: SlotUsage, roles: np.ndarray) -> np.ndarray:
         guessed |= np.outer(roles == role, np.isin(roles, others))
     guessed |= guessed.T
     excluded = (
-        np.where(guessed, usage.lift(0, PRIOR_OUTFITS / NEVER), usage.lift(1, PRIOR_OUTFITS * NEVER)) < NEVER
+        np.where(guessed, usage.lift(0, PRIOR_OUTFITS / NEVER), looks.lift(1, PRIOR_OUTFITS * NEVER)) < NEVER
     )
     np.fill_diagonal(excluded, False)
     return excluded

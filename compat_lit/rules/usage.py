@@ -26,6 +26,9 @@ class SlotUsage:
         mapping = sp.eye_array(slot_of.max() + 1, format="csr", dtype=np.float32)[slot_of]
         return SlotUsage(self.counts @ mapping)
 
+    def emptied(self) -> "SlotUsage":
+        return SlotUsage(self.counts[:0])
+
     def __len__(self) -> int:
         return self.counts.shape[0]
 

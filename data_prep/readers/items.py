@@ -43,7 +43,7 @@ def catalog_of(path: Path, table: pd.DataFrame, photos: PhotoFolder) -> Catalog:
         items,
         photo_dir=photos.folder.absolute(),
         source_columns=tuple(table.columns[(table != "").any()]),
-        skus=_skus(path, table),
+        skus=skus_of(path, table),
         notes=tuple(notes),
     )
 
@@ -60,7 +60,10 @@ def items_of(
             notes.append(f"Other spellings of a {name} were merged: {some(changed, 3)}.")
         table[name] = cells
     if "product_id" in table:
-        table["product_id"] = _product_ids(source, table, notes)
+        products = product_ids(source, table["product_id"], table.get("category", table["item_id"]))
+        if len(blanks := table["product_id"][products == ""].replace("", None).dropna().unique()):
+            notes.append(f"A product_id of {some(blanks)} was read as none.")
+        table["product_id"] = products
     table["available"] = stock_of(source, table["available"]) if "available" in table else float("nan")
     table["image"] = photos.names(source, table) if photos else ""
     items = _merge_rows(source, table) if table["item_id"].duplicated().any() else table
@@ -79,16 +82,14 @@ def spelled_like(items: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
     return items.assign(**{name: respelled(items[name], known[name].value_counts().index) for name in names})
 
 
-def _product_ids(source: Source, table: pd.DataFrame, notes: list[str]) -> pd.Series:
+def product_ids(source: Source, cells: pd.Series, categories: pd.Series) -> pd.Series:
     """Without the values that only say that there is none."""
-    products = ids_of(source, table["product_id"])
+    products = ids_of(source, cells)
     is_blank = products.str.fullmatch(NO_PRODUCT)
-    kinds = table["category"] if "category" in table else table["item_id"]
-    for value in {"0", *products.value_counts().index[:1]}:
+    for value in {"0", *products[:1]}:
         has_it = products == value
-        is_blank |= has_it & (kinds[has_it].nunique() > 1) & (value == "0" or has_it.all())
-    if len(blanks := products[is_blank & (products != "")].unique()):
-        notes.append(f"A product_id of {some(blanks)} was read as none.")
+        signs = [value == "0", has_it.all(), categories[has_it].nunique() > 1]
+        is_blank |= has_it & (sum(signs) > 1)
     return products.mask(is_blank, "")
 
 
@@ -109,7 +110,7 @@ def _merge_rows(source: Source, table: pd.DataFrame) -> pd.DataFrame:
     return items.assign(available=by_item["available"].max().fillna(1)).fillna("").reset_index()
 
 
-def _skus(source: Source, table: pd.DataFrame) -> Mapping[str, str]:
+def skus_of(source: Source, table: pd.DataFrame) -> Mapping[str, str]:
     """Each SKU's item. One that several items have stands for none."""
     if "sku" not in table:
         return {}

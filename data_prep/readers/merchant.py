@@ -8,7 +8,8 @@ import pandas as pd
 from data_prep.catalog import Catalog
 from data_prep.cells import ids_of
 from data_prep.readers.folder import read_source
-from data_prep.readers.variants import catalog_of_variants, last_level
+from data_prep.readers.items import product_ids
+from data_prep.readers.variants import catalog_of_variants, first_given, last_level
 from data_prep.runtime.errors import InputError, some
 from data_prep.tables import Columns, find_table, read_table, with_our_names
 
@@ -53,13 +54,12 @@ def read_feed(dir: Path, columns: Columns | None) -> Catalog:
             f"{path} has prices in {some(currencies)}, which cannot be added up. Use one currency."
         )
     standard = table["google_product_category"].str.replace(r"^\d+( - |$)", "", regex=True)
-    skus, has_group = ids_of(path, table["sku"]), table["product_id"] != ""
-    variants = table[names].assign(
-        product_id=ids_of(path, table["product_id"]).where(has_group, skus),
-        category=last_level(table["category"].mask(table["category"] == "", standard)),
-        price=prices,
-    )
-    differences = table["colour"].mask(table["colour"] == "", table["pattern"]).where(has_group, "")
+    categories = last_level(first_given(table["category"], standard))
+    groups = product_ids(path, table["product_id"], categories)
+    has_group = groups != ""
+    products = groups.where(has_group, ids_of(path, table["sku"]))
+    variants = table[names].assign(product_id=products, category=categories, price=prices)
+    differences = first_given(table["colour"], table["pattern"]).where(has_group, "")
     return catalog_of_variants(path, variants, differences).reading(path, headers)
 
 

@@ -25,6 +25,7 @@ BETWEEN_IDS = r"[;,|\s]+"
 AROUND_IDS = "[]'\""
 FEWEST_KNOWN = 0.1  # the share of a file's ids that must be among the items
 MOSTLY = 0.5
+NUMBERING = r"[_-]?\d+$"
 PROBED_ROWS = 1000
 TIME = r"[ T]\d\d?:\d\d.*"
 
@@ -33,7 +34,8 @@ def read_outfits(catalog: Catalog, path: Path, columns: Columns | None, split_se
     """With no `split_seed`, splits and dates are not looked at."""
     table = read_table(path, (), columns, OTHER_NAMES)
     catalog = catalog.noting(*table.attrs["notes"])
-    names = ["item_id"] if "item_id" in table else _item_columns(catalog, path, table)
+    is_plain = "item_id" in table and not table.columns.str.fullmatch(f"(item|item_id|sku){NUMBERING}").any()
+    names = ["item_id"] if is_plain else _item_columns(catalog, path, table)
     headers = {name: table.attrs["headers"][name] for name in table.columns.intersection(NOT_ITEMS)}
     catalog = catalog.reading(
         path, headers | {"items": ", ".join(table.attrs["headers"][name] for name in names)}
@@ -118,16 +120,18 @@ def _listed_ids(catalog: Catalog, cells: pd.Series) -> pd.Series:
 
 
 def _item_columns(catalog: Catalog, path: Path, table: pd.DataFrame) -> list[str]:
-    """Those that mostly hold the catalogue's ids. A column of small numbers can do so by chance."""
+    """Those that hold the catalogue's ids. A column of small numbers can do so by chance."""
     shares = {}
     for name in table.columns.difference(NOT_ITEMS, sort=False):
         if len(cells := _listed_ids(catalog, table[name][table[name] != ""][:PROBED_ROWS])):
             shares[name] = (catalog.rows_of(ids_of(path, cells)) >= 0).mean()
-    names = [name for name, share in shares.items() if share >= MOSTLY]
-    if len(numbered := [name for name in names if re.search(r"\d$", name)]) > 1:
-        return numbered
+    names = [name for name, share in shares.items() if share >= FEWEST_KNOWN]
+    small = [name for name in names if table[name].str.fullmatch(r"\d{0,3}").all()]
+    series = {re.sub(NUMBERING, "", name) for name in names if re.search(NUMBERING, name)}
+    if series:
+        names = [name for name in names if name not in small or re.sub(NUMBERING, "", name) in series]
     has_row_per_item = "outfit_id" in table and table["outfit_id"].duplicated().mean() >= MOSTLY
-    has_numbers = sum(table[name].str.fullmatch(r"\d{0,3}").all() for name in names) not in (0, len(names))
+    has_numbers = bool(small) and small != names and not series
     if len(names) > 1 and (has_row_per_item or has_numbers):
         raise InputError(
             f"{path} could have its items in {some(names)}. Name one with dataset.columns.item_id=NAME, "

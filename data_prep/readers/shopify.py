@@ -1,5 +1,6 @@
 """Shopify's export of products, products_export*.csv, in its older and its current header spellings."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from data_prep.catalog import Catalog
 from data_prep.cells import numbers_of, stock_of
 from data_prep.readers.folder import read_source
-from data_prep.readers.variants import catalog_of_variants, last_level
+from data_prep.readers.variants import catalog_of_variants, first_given, last_level
 from data_prep.runtime.errors import InputError, some
 from data_prep.tables import Columns, find_tables, read_table
 
@@ -25,21 +26,16 @@ OTHER_NAMES = {
     "policy": ("variant_inventory_policy", "continue_selling_when_out_of_stock"),
     "image": ("image_src", "product_image_url"),
     "variant_image": ("variant_image_url",),
-    "gender": ("google_shopping_/_gender", "target_gender_(product.metafields.shopify.target-gender)"),
+    "gender": ("google_shopping_/_gender",),
     "age_group": ("google_shopping_/_age_group",),
+    "target_gender": ("target_gender_(product.metafields.shopify.target-gender)",),
+    "target_age": ("age_group_(product.metafields.shopify.age-group)",),
 }
 OPTIONS = [(f"option{n}_name", f"option{n}_value") for n in (1, 2, 3)]
 ATTRIBUTES = ["title", "description", "vendor", "tags", "gender", "age_group"]
 # What only a product's first row has.
-OF_PRODUCT = [
-    *ATTRIBUTES,
-    "category",
-    "standard_category",
-    "published",
-    "status",
-    "gift_card",
-    *dict(OPTIONS),
-]
+FALLBACKS = ["standard_category", "target_gender", "target_age"]
+OF_PRODUCT = [*ATTRIBUTES, *FALLBACKS, "category", "published", "status", "gift_card", *dict(OPTIONS)]
 OF_ROW = ["sku", "price", "quantity", "policy", "image", "image_position", "image_alt_text", "variant_image"]
 COLOUR_OPTION = (
     r"(?i)colou?r|couleur|farbe|kleur|f[äa]r[gv]|kolor|^cor$|^renk$|^väri$|色|pattern|print|wash|finish"
@@ -119,11 +115,12 @@ def _variants(path: Path, table: pd.DataFrame, own: list[str]) -> pd.DataFrame:
     variants = table[[*ATTRIBUTES, "price", *own]].assign(
         product_id=table["handle"],
         colour=colours,
-        sku=table["sku"].str.removeprefix("'").mask(table["sku"] == "", names),
-        category=table["category"].mask(table["category"] == "", last_level(table["standard_category"])),
+        sku=first_given(table["sku"].str.removeprefix("'"), names),
+        category=first_given(table["category"], last_level(table["standard_category"])),
         image=_photos(table, colours),
         available=np.where(is_sold_out, "no", "yes"),
-        gender=table["gender"].mask(table["gender"] == "", _genders(table["tags"])),
+        gender=first_given(table["gender"], table["target_gender"], _genders(table["tags"])),
+        age_group=first_given(table["age_group"], table["target_age"]),
     )
     return variants[is_variant | ~table["handle"].duplicated()]
 
@@ -140,10 +137,17 @@ def _photos(table: pd.DataFrame, colours: pd.Series) -> pd.Series:
     photos = photos.iloc[np.argsort(numbers_of(photos["image_position"]), kind="stable")]
     lacking = pd.DataFrame({"handle": table["handle"], "colour": colours})[own.isna() & (colours != "")]
     described = lacking.drop_duplicates().merge(photos[["handle", "image", "image_alt_text"]])
-    named: dict[tuple[str, str], str] = {}
-    for handle, colour, image, text in described.itertuples(index=False):
-        if colour.casefold() in text.casefold():
-            named.setdefault((handle, colour), image)
+    is_named = [
+        re.search(rf"(?i)\b{re.escape(colour)}\b", text) is not None
+        for colour, text in zip(described["colour"], described["image_alt_text"], strict=True)
+    ]
+    # A text that names light blue does not name blue.
+    longest = described[np.array(is_named, bool)].sort_values(
+        "colour", key=lambda names: -names.str.len(), kind="stable"
+    )
+    named = (
+        longest.drop_duplicates(["handle", "image"]).groupby(["handle", "colour"])["image"].first().to_dict()
+    )
     by_text = pd.Series(
         [named.get(key) for key in zip(table["handle"], colours, strict=True)], table.index, "str"
     )

@@ -1,6 +1,7 @@
 """From a shop system's rows, one for each size and colour, to one item for each colour."""
 
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 import pandas as pd
@@ -67,6 +68,10 @@ def catalog_of_variants(path: Path, variants: pd.DataFrame, colours: pd.Series) 
     return catalog.noting(f"These items have no photo: {some(catalog.ids[~has_photo], 3)}.").keep_items(
         has_photo
     )
+
+
+def first_given(*columns: pd.Series) -> pd.Series:
+    return reduce(lambda given, other: given.mask(given == "", other), columns)
 
 
 def last_level(paths: pd.Series) -> pd.Series:

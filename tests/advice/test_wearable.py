@@ -261,3 +261,42 @@ def test_a_season_that_an_update_adds_keeps_to_itself(tmp_path):
     (folder / "items.csv").write_bytes(items)
     command("compat_lit.update", f"run={run}")
     assert set(parts(ids(Stylist.load(run).complete(TROUSERS, top=6)), 3)) == {"SS24"}
+
+
+@pytest.mark.parametrize("name", ["looks.csv", "looks.parquet"])
+def test_looks_are_exported_with_a_list_of_the_items_that_have_none(stylist, run, tmp_path, name):
+    """An item that costs 70.50 leaves too little for shoes."""
+    path = tmp_path / name
+    command("compat_lit.recommend", f"run={run}", "action=looks", f"export={path}", "top=1", "budget=75")
+    table = (pd.read_csv if name.endswith("csv") else pd.read_parquet)(path)
+    pieces = table.query("item_id == @TROUSERS")["piece"].tolist()
+    assert [TROUSERS, *pieces] == stylist.looks(TROUSERS, 1, budget=75)["items"][0]
+    gaps = set(pd.read_csv(tmp_path / "looks-missing.csv")["item_id"])
+    assert gaps == set(stylist.catalog.ids) - set(table.query("score >= 0.5")["item_id"])
+    assert f"{TROUSERS[:-1]}2" in gaps and TROUSERS not in gaps
+    (tmp_path / "looks-missing.csv").write_text("the user's own")
+    with pytest.raises(InputError, match=r"missing\.csv already exists"):
+        stylist.export_looks(path)
+
+
+def test_a_shop_without_categories_gets_suggestions_and_looks(tmp_path):
+    folder = write_wardrobe(tmp_path / "shop", 0, rename=lambda _: "")
+    stylist = Stylist.load(train(folder, tmp_path / "run"))
+    assert len(set(ids(stylist.complete(SHIRT)))) == 10
+    assert [len(set(look)) for look in stylist.looks(SHIRT)["items"]] == [4, 4, 4]
+
+
+def test_looks_keep_to_an_exclusion_within_a_whole_look(stylist):
+    looks = stylist.looks(SHOES, rules={"never_together": {"top": ["bottom"]}})["items"]
+    assert all("dress" in slots_of(look) for look in looks) and len(looks) == 3
+
+
+def test_an_added_item_keeps_its_sku_and_synonyms_and_a_refused_one_leaves_no_trace(run):
+    stylist = Stylist.load(run)
+    record = {"item_id": "new", "sku": "S1", "gender": "male", "features": stylist.catalog.features[0]}
+    stylist.add([record | {"category": "shirts"}])
+    assert genders_of(ids(stylist.complete("S1", "Trousers"))) == {"Men"}
+    stylist.catalog.rules["slots"] = {"top": ["Shirts", "Sweaters"]}
+    with pytest.raises(InputError, match="also a category"):
+        stylist.add([record | {"item_id": "other", "category": "top"}])
+    assert "other" not in stylist.catalog.ids

@@ -73,7 +73,7 @@ AS_FLOATS = {"item_id": float, "size": float}
 MESSY = {
     "xlsx": {
         "items": ITEMS.astype(AS_FLOATS),
-        "outfits": OUTFITS.astype({"date": "M8[s]"}),
+        "outfits": OUTFITS.assign(date=pd.to_datetime(OUTFITS["date"])),
         "names": ("items.xlsx", "Outfits.xlsx"),
     },
     "loud file names": {"names": ("Items.CSV", "OUTFITS.csv")},
@@ -97,6 +97,12 @@ MESSY = {
     "ids that restart": {"outfits": OUTFITS.assign(outfit_id="1")},
     "across columns": {"outfits": one_row_each()},
     "across columns, without ids": {"outfits": one_row_each().drop(columns="outfit_id")},
+    "some columns numbered": {
+        "outfits": one_row_each().rename(columns={"bottom": "extra 1", "shoes": "extra 2"})
+    },
+    "item_id, item_id_2": {
+        "outfits": one_row_each().rename(columns={"top": "item_id", "bottom": "item_id_2"})
+    },
     "in one cell": {"outfits": one_row_each("; ".join)},
     "in one cell, with spaces": {"outfits": one_row_each(" ".join)},
     "as a JSON list": {"outfits": one_row_each(str)},
@@ -147,7 +153,7 @@ def test_a_stray_quote_is_named_and_a_cell_of_several_lines_is_not(tmp_path, res
     with pytest.raises(InputError, match=r"items.csv.*(row 2|line)"):
         folder.read(tmp_path)
     (tmp_path / "items.csv").write_text(
-        'item_id,category,title\na,Tops,"Mom fit\nsoft, warm, blue"\nb,Tops,x\n'
+        'item_id,category,title\na,Tops,"Mom fit\nsoft, warm, blue"\nb,Tops,"x\nSizes: S,M,L"\n'
     )
     assert len(folder.read(tmp_path)) == 2
 

@@ -86,7 +86,7 @@ def write_export(dir, url="http://127.0.0.1", headers=None, more=()):
     for v in variants(url):
         first = {
             "Title": v["product"].title(),
-            "Body (HTML)": "<p>Soft,\nwarm</p>",
+            "Body (HTML)": "<p>Soft</p>\n<p>S,M,L</p>",
             "Type": v["type"],
             "Tags": "Women, New In",
         }
@@ -358,3 +358,38 @@ def test_a_busy_server_is_asked_again_when_it_says(tmp_path, server):
     assert len(fetched(tmp_path, server, ["busy"])) == 1
     (_, first), (_, second) = server.asked
     assert second - first >= 1
+
+
+def test_shopifys_alt_texts_and_gender_fields(tmp_path):
+    first = {"Title": "Shirt", "Option1 Name": "Colour", "Google Shopping / Gender": ""}
+    first |= {"Target gender (product.metafields.shopify.target-gender)": "male"}
+    rows = [
+        {
+            "Handle": "s",
+            "Option1 Value": colour,
+            "Image Src": f"{colour}.jpg",
+            "Image Alt Text": f"Tailored, in {colour}",
+        }
+        for colour in ("light blue", "blue", "red")
+    ]
+    pd.DataFrame([rows[0] | first, *rows[1:]]).to_csv(tmp_path / "products_export.csv", index=False)
+    items = shopify.read(tmp_path).items
+    assert (items["image"] == items["colour"] + ".jpg").all() and set(items["gender"]) == {"male"}
+
+
+@pytest.mark.parametrize("group", ["N/A", "0"])
+def test_a_feeds_placeholder_group_merges_nothing(tmp_path, group):
+    (tmp_path / "feed.csv").write_text(
+        f"id,title,color,item_group_id\na,Shirt,Red,{group}\nb,Jeans,Red,{group}\n"
+    )
+    assert list(merchant.read(tmp_path).ids) == ["a", "b"]
+
+
+def test_plain_orders_go_by_their_number_and_never_by_a_name(tmp_path):
+    (tmp_path / "items.csv").write_text("item_id\na\nb\nc\n")
+    lines = "Name,SKU,cancelled_at\n1,Ann,a,NULL\n1,Ann,b,NULL\n2,Ann,c,NULL\n"
+    (tmp_path / "orders.csv").write_text(f"Order No,{lines}")
+    assert folder.read(tmp_path).baskets.members.tolist() == [0, 1]
+    (tmp_path / "orders.csv").write_text(f"Receipt,{lines}")
+    with pytest.raises(InputError, match="no column order_id"):
+        folder.read(tmp_path)

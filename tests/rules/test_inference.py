@@ -157,3 +157,10 @@ def test_mangos_slots_are_found_without_its_names(real_data):
     ):
         assert any(expected <= slot for slot in slots)
     assert not any({"Dresses", "Jeans"} <= slot for slot in slots) and len(rules.whole_looks) == 2
+
+
+def test_links_from_one_piece_to_the_others_teach_no_false_rule(catalog):
+    pairs = Groups.from_lists([outfit[0], other] for outfit in catalog.groups for other in outfit[1:])
+    rules = Constraints(replace(catalog, groups=pairs, links=True)).rules
+    assert rules.whole_looks == [["top", "bottom", "footwear"], ["one-piece", "footwear"]]
+    assert set(rules.never_together) == {"Vases", "Rugs", "one-piece"}
