@@ -64,7 +64,9 @@ def one_row_each(join=None):
     return (
         rows.assign(pieces=lists.map(join))
         if join
-        else rows.join(pd.DataFrame(lists.tolist(), columns=["top", "bottom", "shoes"]))
+        else rows.join(
+            pd.DataFrame(dict(zip(["top", "bottom", "shoes"], own, strict=False)) for own in lists)
+        )
     )
 
 
