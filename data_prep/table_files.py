@@ -114,11 +114,7 @@ def _read_excel(path: Path, is_header: IsHeader) -> pd.DataFrame:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        rows = (
-            CalamineWorkbook.from_path(path, load_merged_cells=False)
-            .get_sheet_by_index(0)
-            .to_python(skip_empty_area=False)
-        )
+        rows = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} cannot be read as an Excel file ({error}). Save it again.") from None
     if not (texts := [list(map(cell_text, row)) for row in rows]):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,22 @@ SEARCH_VARIETY, VARIETY = 6.0, 1.0
 MIXING_COST = 1e4  # of a pair that differs in a preferred attribute
 MODEST_PRICE = 0.2  # a quantile: extras are added while a look of such prices stays within the budget
 PRICE = "price"
-CENT = 1e-6  # sums of prices are inexact
+ROUNDING = 1e-6  # sums of prices are inexact
+
+
+class Plan(NamedTuple):
+    needed: list[int]  # slots
+    extras: list[int]
+
+
+class Candidates(NamedTuple):
+    """Scores leave out what an item gets beside any other, or the same favourites would be in every look."""
+
+    rows: np.ndarray
+    scores: np.ndarray  # beside the given items
+    pairs: np.ndarray  # (rows, rows), minus infinity for two that may not meet
+    spread: float  # the deviation of the pairs' scores
+    prices: np.ndarray
 
 
 def best_looks(query: Query, count: int, budget: float | None) -> pd.DataFrame:
@@ -54,46 +70,45 @@ class LookSearch:
         if PRICE not in query.request.catalog.attributes:
             raise InputError(f"budget= needs prices. Add a column {PRICE} to items.csv, and run update.")
         prices = query.selector.numbers(PRICE)
-        allowance = budget + CENT - np.nansum(prices[query.nodes[query.nodes < len(prices)]])
+        allowance = budget + ROUNDING - np.nansum(prices[query.nodes[query.nodes < len(prices)]])
         return cls(replace(query, passing=query.passing & (prices <= allowance)), prices, allowance, none)
 
     def next_round(self) -> list[np.ndarray]:
         plans = self._plans()
-        slots = list(dict.fromkeys(slot for needed, extras in plans for slot in needed + extras))
-        if not slots:
-            return []
+        slots = list(dict.fromkeys(slot for plan in plans for slot in plan.needed + plan.extras))
         shortlists = [self._shortlist(slot) for slot in slots]
-        rows, scores = map(np.concatenate, zip(*shortlists, strict=True))
-        if not len(rows):
+        if not any(len(rows) for rows, _ in shortlists):
             return []
-        slot_of = np.repeat(slots, [len(own) for own, _ in shortlists])
-        scores, pairs, spread = self._scores(rows, scores)
-        prices = np.zeros(len(rows)) if self.prices is None else self.prices[rows]
-
+        candidates = self._candidates(*map(np.concatenate, zip(*shortlists, strict=True)))
         looks = []
-        for needed, extras in plans:
-            repetition, is_free = self._repetition(rows), ~self._is_used(rows)
-            steps = [np.flatnonzero((slot_of == slot) & is_free) for slot in needed + extras]
-            finalists = [
-                places
-                for cost in (0, SEARCH_VARIETY * spread)
-                for places in beam_search(
-                    steps, len(needed), scores - cost * repetition, pairs, prices, self.allowance
-                )[:FINALISTS]
-                if len(places) and len(places) + len(self.query.nodes) > 1
-            ]
-            if finalists:
-                outfits = [np.concatenate([self.query.nodes, rows[places]]) for places in finalists]
-                merits = log_expit(outfit_scores(self.query, outfits).log_odds)
-                best = np.argmax(
-                    merits - VARIETY * np.array([repetition[places].mean() for places in finalists])
-                )
-                looks.append(outfits[best])
-                self.used = np.concatenate([self.used, rows[finalists[best]]])
+        for plan in plans:
+            if len(added := self._best_additions(plan, candidates)):
+                looks.append(np.concatenate([self.query.nodes, added]))
+                self.used = np.concatenate([self.used, added])
         return looks
 
-    def _plans(self) -> list[tuple[list[int], list[int]]]:
-        """For each look of the round, the slots that it needs and its extras."""
+    def _best_additions(self, plan: Plan, candidates: Candidates) -> np.ndarray:
+        """Among the finalists of two searches, with and without a cost on repetition. There may be none."""
+        rows, scores, pairs, spread, prices = candidates
+        repetition, is_free = self._repetition(rows), ~self._is_used(rows)
+        slot_of = self.query.constraints.slot_of_item[rows]
+        steps = [np.flatnonzero((slot_of == slot) & is_free) for slot in plan.needed + plan.extras]
+        finalists: list[np.ndarray] = []
+        for cost in (0, SEARCH_VARIETY * spread):
+            found = beam_search(
+                steps, len(plan.needed), scores - cost * repetition, pairs, prices, self.allowance
+            )
+            if found.shape[1] >= max(1, 2 - len(self.query.nodes)):
+                finalists.extend(found[:FINALISTS])
+        if not finalists:
+            return rows[:0]
+        outfits = [np.concatenate([self.query.nodes, rows[places]]) for places in finalists]
+        repeated = np.array([repetition[places].mean() for places in finalists])
+        merits = log_expit(outfit_scores(self.query, outfits).log_odds) - VARIETY * repeated
+        return rows[finalists[merits.argmax()]]
+
+    def _plans(self) -> list[Plan]:
+        """One for each look of the round. An empty slot's price is NaN, which no allowance covers."""
         constraints, have = self.query.constraints, self.query.slots
 
         @cache
@@ -111,7 +126,7 @@ class LookSearch:
             for slot in constraints.extras([*have.tolist(), *needed], usual):
                 if sum(price(own, MODEST_PRICE) for own in [*needed, *extras, slot]) <= self.allowance:
                     extras.append(slot)
-            plans.append((needed, extras))
+            plans.append(Plan(needed, extras))
         return plans
 
     def _pool(self, slot: int) -> Pool:
@@ -133,8 +148,7 @@ class LookSearch:
         places = np.unique(np.concatenate([*best, np.argsort(prices, kind="stable")[: len(USUAL_SHARES)]]))
         return rows[places], scores[places]
 
-    def _scores(self, rows: np.ndarray, beside_outfit: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """Of the rows and of their pairs, less what an item gets beside any other, and the deviation."""
+    def _candidates(self, rows: np.ndarray, beside_outfit: np.ndarray) -> Candidates:
         query, where = self.query, self.query.filters.get("where") or {}
         pairs = query.request.scorer.score(Groups.from_matrix(rows[:, None]), rows[None]).astype(float)
         usual = pairs.mean(axis=0)
@@ -144,7 +158,8 @@ class LookSearch:
         spread, products = float(pairs.std()), query.selector.top_n.products[rows]
         pairs -= MIXING_COST * query.constraints.preferred.without(where).clash(rows[:, None], rows)
         pairs[query.constraints.kept.clash(rows[:, None], rows) | (products[:, None] == products)] = -np.inf
-        return scores, pairs, spread
+        prices = np.zeros(len(rows)) if self.prices is None else self.prices[rows]
+        return Candidates(rows, scores, pairs, spread, prices)
 
     def _repetition(self, rows: np.ndarray) -> np.ndarray:
         """From 0 to 1, how much each row resembles what earlier looks have in its slot."""

@@ -1,10 +1,11 @@
 """How well some words describe each item, by its photo and by its columns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch.nn.functional import normalize
 
@@ -15,7 +16,7 @@ from data_prep.features.clip import Clip
 from data_prep.matrix import read_blocks
 from data_prep.runtime.errors import InputError
 
-LONGEST_TEXT = 1000  # characters
+MOST_WORDS = 50
 # Beside 1 for a deviation of the photos' cosines with the text:
 VALUE_WEIGHT = 10.0  # their mean over the items that share a value, in each column. It works in any language.
 WORD_WEIGHT = 8.0  # a word that makes up a whole value. One among many others counts half as much.
@@ -28,10 +29,8 @@ class TextSearch:
 
     def scores(self, text: str) -> np.ndarray:
         """Without a text-and-image model, minus infinity for an item that has none of the words."""
-        if not isinstance(text, str) or not stems(text) or len(text) > LONGEST_TEXT:
-            raise InputError(
-                f"A search needs some words, such as 'navy dress', in at most {LONGEST_TEXT:,} characters."
-            )
+        if not isinstance(text, str) or not 0 < len(stems(text)) <= MOST_WORDS:
+            raise InputError(f"A search needs some words, such as 'navy dress', and at most {MOST_WORDS}.")
         by_words = WORD_WEIGHT * self._word_matches(text)
         if self._clip is None:
             return np.where(by_words > 0, by_words, -np.inf)
@@ -49,36 +48,26 @@ class TextSearch:
 
     def _word_matches(self, text: str) -> np.ndarray:
         """Each word counts in the column where it matches best."""
-        total = np.zeros(len(self.selector.items))
-        vectorizer, columns = self._words
-        asked = vectorizer.transform([text]).indices
-        hits = [(codes, words[:, asked], lengths) for codes, words, lengths in columns]
-        weights = [(1 + own.sum(axis=1).A1 / lengths) / 2 for _, own, lengths in hits]
-        for word in range(len(asked)):
-            matches = (
-                (own[:, word].toarray()[:, 0] * weight)[codes]
-                for (codes, own, _), weight in zip(hits, weights, strict=True)
-            )
-            total += np.maximum.reduce(list(matches))
-        return total
+        asked = _bags_of_words([text]).nonzero()[1]
+        best = np.zeros((len(self.selector.items), len(asked)), np.float32)
+        for codes, words, lengths in self._columns:
+            hits = words[:, asked].toarray()
+            coverage = hits.sum(axis=1, keepdims=True) / lengths[:, None]
+            np.maximum(best, (hits * (1 + coverage) / 2)[codes], out=best)
+        return best.sum(axis=1)
 
     @property
     def _names(self) -> list[str]:
         return ["category", *self.selector.encoded.catalog.attributes]
 
     @cached_property
-    def _words(self) -> tuple[Any, list[tuple[np.ndarray, Any, np.ndarray]]]:
-        """For each column: the items' codes, a values × words matrix, and each value's number of words."""
-        from sklearn.feature_extraction.text import HashingVectorizer  # slow to import
-
-        vectorizer, columns = (
-            HashingVectorizer(analyzer=stems, binary=True, norm=None, alternate_sign=False),
-            [],
-        )
+    def _columns(self) -> list[tuple[np.ndarray, sp.csc_array, np.ndarray]]:
+        """For each: the items' codes, a values × words matrix, and each value's number of words."""
+        columns = []
         for codes, values in map(self.selector.coded, self._names):
-            words = vectorizer.transform(values)
-            columns.append((codes, words.tocsc(), np.maximum(words.getnnz(axis=1), 1)))
-        return vectorizer, columns
+            words = _bags_of_words(values)
+            columns.append((codes, words, np.maximum(words.sum(axis=1), 1)))
+        return columns
 
     @cached_property
     def _clip(self) -> tuple[Clip, slice] | None:
@@ -90,3 +79,10 @@ class TextSearch:
         assert self._clip
         blocks = read_blocks(self.selector.encoded.catalog.features[:, self._clip[1]])
         return torch.cat([normalize(torch.from_numpy(block)) for block in blocks]).numpy()
+
+
+def _bags_of_words(texts: Iterable[str]) -> sp.csc_array:
+    from sklearn.feature_extraction.text import HashingVectorizer  # slow to import
+
+    vectorizer = HashingVectorizer(analyzer=stems, binary=True, norm=None, alternate_sign=False)
+    return sp.csc_array(vectorizer.transform(texts))

@@ -82,7 +82,7 @@ def calibrate(
 
     Outfits that the rules penalise heavily are left out, since that already tells them apart.
     """
-    valid, constraints = catalog.split("valid"), Constraints(catalog.only_training())
+    valid, constraints = catalog.split("valid"), Constraints(catalog)
     real = valid.take(np.resize(rng.permutation(len(valid)), min(OUTFITS, CUTS_PER_OUTFIT * len(valid))))
     is_whole = rng.random(len(real)) < KEPT_WHOLE
     real = real.sample(np.where(is_whole, LARGEST_CALIBRATED, rng.integers(2, real.sizes + 1)), rng)
@@ -110,7 +110,7 @@ def false_outfits(catalog: Catalog, split: str, real: Groups, rng: np.random.Gen
     False pieces are as popular as real ones, or a new item would count against its outfit. Shuffled ones keep
     to their items' season and the like, or most would be too easy.
     """
-    asked, constraints = catalog.split(split), Constraints(catalog.only_training())
+    asked, constraints = catalog.split(split), Constraints(catalog)
     match = tuple(sorted({*catalog.match, *constraints.kept.codes, *constraints.preferred.codes}))
     questions = NegativeSampler(replace(catalog, match=match), split, asked, matched=True).against(real, rng)
     kinds = {"shuffled": questions.outfits.take(~questions.labels)}

@@ -115,9 +115,9 @@ def _excluded(usage: SlotUsage, looks: SlotUsage, roles: np.ndarray) -> np.ndarr
     for role, others in EXCLUDED_ROLES.items():
         guessed |= np.outer(roles == role, np.isin(roles, others))
     guessed |= guessed.T
-    excluded = (
-        np.where(guessed, usage.lift(0, PRIOR_OUTFITS / NEVER), looks.lift(1, PRIOR_OUTFITS * NEVER)) < NEVER
-    )
+    # Either guess gives way once about PRIOR_OUTFITS outfits speak against it.
+    lifts = np.where(guessed, usage.lift(0, PRIOR_OUTFITS / NEVER), looks.lift(1, PRIOR_OUTFITS * NEVER))
+    excluded = lifts < NEVER
     np.fill_diagonal(excluded, False)
     return excluded
 

@@ -33,8 +33,8 @@ OTHER_NAMES = {
 }
 OPTIONS = [(f"option{n}_name", f"option{n}_value") for n in (1, 2, 3)]
 ATTRIBUTES = ["title", "description", "vendor", "tags", "gender", "age_group"]
-# What only a product's first row has.
 FALLBACKS = ["standard_category", "target_gender", "target_age"]
+# What only a product's first row has.
 OF_PRODUCT = [*ATTRIBUTES, *FALLBACKS, "category", "published", "status", "gift_card", *dict(OPTIONS)]
 OF_ROW = ["sku", "price", "quantity", "policy", "image", "image_position", "image_alt_text", "variant_image"]
 COLOUR_OPTION = (
@@ -59,47 +59,47 @@ def read_products(dir: Path, columns: Columns | None) -> Catalog:
         raise InputError(
             f"{dir} has {some(twice, 3)} in two of {some([p.name for p in paths])}. Remove the older export."
         )
-    own = [
-        name
-        for name in columns or ()
-        if name not in (*OTHER_NAMES, *OF_PRODUCT, *OF_ROW) and name in tables[0]
+    headers = tables[0].attrs["headers"]
+    further = [
+        name for name in columns or () if name in headers and name not in (*OTHER_NAMES, *OF_PRODUCT, *OF_ROW)
     ]
-    names = ["handle", *OF_PRODUCT, *OF_ROW, *dict(OPTIONS).values(), *own]
+    table, notes = _on_sale(_joined(tables, further))
+    if table.empty:
+        raise InputError(f"{paths[0]} has no active, published product. Export those that are on sale.")
+    if (table["quantity"] == "").all():
+        notes.append("The export has no quantities, as with several locations, so all counts as in stock.")
+    variants = _variants(paths[0], table, further)
+    used = {name: headers[name] for name in [*OTHER_NAMES, *ATTRIBUTES, *further] if name in headers}
+    return catalog_of_variants(paths[0], variants, variants["colour"]).noting(*notes).reading(paths[0], used)
+
+
+def _joined(tables: list[pd.DataFrame], further: list[str]) -> pd.DataFrame:
+    """One table with every column that is read, and with a product's values in each of its rows."""
+    names = ["handle", *OF_PRODUCT, *OF_ROW, *dict(OPTIONS).values(), *further]
     # Without a word on tracking, a quantity counts.
     parts = [table.reindex(columns=names).assign(tracker=table.get("tracker", "shopify")) for table in tables]
     table = pd.concat(parts, ignore_index=len(parts) > 1).astype("str")
-    table = table.where(table != "")
-    shared = [*OF_PRODUCT, *own]
+    table, shared = table.where(table != ""), [*OF_PRODUCT, *further]
     table[shared] = table[shared].fillna(table.groupby("handle")[shared].transform("first"))
-    table = table.fillna("")
+    return table.fillna("")
 
-    is_gift = table["gift_card"].str.lower() == "true"
-    is_hidden = ~table["status"].str.lower().isin(["", "active"]) | (
-        table["published"].str.lower() == "false"
-    )
+
+def _on_sale(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Those rows, and notes on the others."""
+    is_active = table["status"].str.lower().isin(["", "active"])
+    reasons = {
+        "gift cards": table["gift_card"].str.lower() == "true",
+        "drafts and other hidden products": ~is_active | (table["published"].str.lower() == "false"),
+    }
     notes = [
         f"{len(handles):,} {what} were left out: {some(handles, 3)}."
-        for what, rows in (
-            ("gift cards", is_gift),
-            ("drafts and other hidden products", is_hidden & ~is_gift),
-        )
+        for what, rows in reasons.items()
         if len(handles := table["handle"][rows].unique())
     ]
-    if (table["quantity"] == "").all():
-        notes.append(
-            "The export has no quantities, as with several locations, so everything counts as in stock."
-        )
-    variants = _variants(paths[0], table[~is_gift & ~is_hidden], own)
-    if variants.empty:
-        raise InputError(f"{paths[0]} has no active, published product. Export those that are on sale.")
-    catalog = catalog_of_variants(paths[0], variants, variants["colour"])
-    headers = tables[0].attrs["headers"]
-    return catalog.noting(*notes).reading(
-        paths[0], {n: headers[n] for n in [*OTHER_NAMES, *ATTRIBUTES, *own] if n in headers}
-    )
+    return table[~np.logical_or(*reasons.values())], notes
 
 
-def _variants(path: Path, table: pd.DataFrame, own: list[str]) -> pd.DataFrame:
+def _variants(path: Path, table: pd.DataFrame, further: list[str]) -> pd.DataFrame:
     """Without the rows that only add a photo."""
     values = table[list(dict(OPTIONS).values())]
     is_variant = (values != "").any(axis="columns") | (table[["sku", "price"]] != "").any(axis="columns")
@@ -112,7 +112,7 @@ def _variants(path: Path, table: pd.DataFrame, own: list[str]) -> pd.DataFrame:
     names = table["title"] + names.str.replace(r"^ / ", " - ", regex=True)
     is_sold_out = (table["tracker"] != "") & (stock_of(path, table["quantity"]) == 0)
     is_sold_out &= ~table["policy"].str.lower().isin(["continue", "true"])
-    variants = table[[*ATTRIBUTES, "price", *own]].assign(
+    variants = table[[*ATTRIBUTES, "price", *further]].assign(
         product_id=table["handle"],
         colour=colours,
         sku=first_given(table["sku"].str.removeprefix("'"), names),
