@@ -18,7 +18,8 @@ USUAL = 0.3  # an outfit lacks a slot that this share of those like it have
 PRIOR_OUTFITS = 3  # in which a slot is as usual as its share of the catalogue suggests
 PRIOR_PIECES, MOST_PRIOR_SHARE = 5, 0.5
 SURPLUS_COST, CLASH_COST = 9.0, 2.5  # in log-odds: of an outfit all in one slot, and of one pair
-FEWEST_PIECES, MOST_ADDED = 4, 6  # of a look with no set of `whole_looks` to go by, and of any
+FEWEST_PIECES = 4  # of a look that has no set of `whole_looks` to go by
+MOST_ADDED = 6  # extras
 
 
 class Faults(NamedTuple):
