@@ -241,15 +241,15 @@ def test_ease_keeps_the_most_used_items_of_a_large_component(catalog, monkeypatc
 def test_baselines_on_mango(real_data):
     found = figures(Heldout(catalog_of(real_data / "mango")), ["all"], popularity, cosine, cooccurrence, ease)
     reference = {
-        "popularity": (0.258, 0.510, 0.183),
-        "cosine": (0.318, 0.560, 0.069),
-        "cooccurrence": (0.553, 0.792, 0.456),
-        "ease": (0.539, 0.794, 0.479),
+        "popularity": (0.258, 0.515, 0.183),
+        "cosine": (0.318, 0.586, 0.069),
+        "cooccurrence": (0.553, 0.804, 0.456),
+        "ease": (0.539, 0.804, 0.479),
     }
-    for name, (fitb, plain_auc, recall) in reference.items():
+    for name, (fitb, auc, recall) in reference.items():
         assert found[name, "fitb", "accuracy"] == pytest.approx(fitb, abs=0.008)
         assert found[name, "retrieval", "recall@10"] == pytest.approx(recall, abs=0.008)
-        assert -0.015 < found[name, "compat", "auc"] - plain_auc < 0.03  # ours is calibrated
+        assert found[name, "compat", "auc"] == pytest.approx(auc, abs=0.003)
 
 
 def test_blind_on_polyvore_outfits(real_data, tmp_path):
