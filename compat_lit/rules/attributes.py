@@ -18,9 +18,9 @@ SYNONYMS = {
 }
 
 
-def value_codes(catalog: Catalog, name: str) -> np.ndarray:
+def value_codes(cells: pd.Series) -> np.ndarray:
     """A number for each item's value, whatever its letter case, or −1 if it goes with all."""
-    codes, values = pd.factorize(catalog.items[name])
+    codes, values = pd.factorize(cells)
     folded = pd.Series(values.str.casefold()).replace(SYNONYMS, regex=True)
     return pd.factorize(folded.where(~folded.str.fullmatch(GOES_WITH_ALL)))[0][codes].astype(np.int32)
 
@@ -31,7 +31,9 @@ class KeptAttributes:
 
     @classmethod
     def of(cls, catalog: Catalog, names: Iterable[str]) -> "KeptAttributes":
-        return cls({name: np.append(value_codes(catalog, name), -1) for name in map(column_name, names)})
+        return cls(
+            {name: np.append(value_codes(catalog.items[name]), -1) for name in map(column_name, names)}
+        )
 
     def without(self, names: Iterable[str]) -> "KeptAttributes":
         dropped = set(map(column_name, names))

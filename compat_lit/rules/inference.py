@@ -10,7 +10,7 @@ from compat_lit.rules.attributes import value_codes
 from compat_lit.rules.rules import Rules, require_known
 from compat_lit.rules.slots import inferred_slots
 from compat_lit.rules.usage import MOST_OUTFITS, SlotUsage
-from data_prep.catalog import Catalog
+from data_prep.catalog import FREE_TEXT, Catalog
 from data_prep.roles import ACCESSORY, BAG, BOTTOM, FOOTWEAR, HOME, ONE_PIECE, TOP, WORN, role_of
 from data_prep.runtime.errors import InputError
 from data_prep.runtime.limits import MAX_OUTFIT_ITEMS
@@ -21,6 +21,7 @@ OVER_LIMIT = 0.15  # the share of a slot's outfits that may have more of it: sty
 NEVER = 0.25  # a lift
 NEARLY_ALL = 0.85
 FEWEST_FOR_WHOLE_LOOKS = 100
+MOST_OPTIONS = 30  # slots, the most used, that may define a kind of whole look
 FEW_WORN = 0.1  # items, for each one for the home
 EXCLUDED_ROLES = {ONE_PIECE: (TOP, BOTTOM), HOME: WORN}
 WHOLE_ROLES = ((TOP, BOTTOM, FOOTWEAR), (ONE_PIECE, FOOTWEAR))
@@ -74,7 +75,11 @@ def completed(given: Rules, catalog: Catalog, by_category: SlotUsage, source: st
         never_together=_listed_once(excluded, names),
         whole_looks=[list(names[own]) for own in whole_looks],
         keep_to=keep_to,
-        prefer=[name for name in catalog.attributes if name not in keep_to and _is_unmixed(catalog, name)],
+        prefer=[
+            name
+            for name in catalog.attributes
+            if name not in (*keep_to, *FREE_TEXT) and _is_unmixed(catalog, name)
+        ],
     )
     return inferred.model_copy(update=given.model_dump(exclude_unset=True, exclude={"slots"}))
 
@@ -146,9 +151,8 @@ def _whole_looks(usage: SlotUsage, roles: np.ndarray, excluded: np.ndarray) -> l
 
 def _learned_whole_looks(usage: SlotUsage, excluded: np.ndarray) -> list[list[int]]:
     """What nearly always joins each of a few slots that exclude each other and cover nearly all outfits."""
-    by_use = [
-        slot for slot in np.argsort(-usage.outfits, kind="stable") if usage.outfits[slot] >= PRIOR_OUTFITS
-    ]
+    most_used = np.argsort(-usage.outfits, kind="stable")[:MOST_OPTIONS]
+    by_use = most_used[usage.outfits[most_used] >= PRIOR_OUTFITS]
     common = np.flatnonzero(usage.outfits >= NEARLY_ALL * len(usage))
     for first in by_use:
         options = [first]
@@ -164,9 +168,9 @@ def _learned_whole_looks(usage: SlotUsage, excluded: np.ndarray) -> list[list[in
 
 def _is_unmixed(catalog: Catalog, name: str) -> bool:
     """Whether outfits almost never have two of its values. Until they tell, that holds for a season only."""
-    outfits, codes = catalog.groups.take(slice(-MOST_OUTFITS, None)), value_codes(catalog, name)
-    outfits = outfits.keep(codes[outfits.members] >= 0)
-    values, neighbours = codes[outfits.members], np.diff(outfits.owners) == 0
+    outfits = catalog.groups.take(slice(-MOST_OUTFITS, None))
+    codes = value_codes(catalog.items[name].iloc[outfits.members])
+    values, neighbours = codes[codes >= 0], np.diff(outfits.owners[codes >= 0]) == 0
     mixed = (np.diff(values) != 0)[neighbours].sum()
     expected = neighbours.sum() * (1 - ((np.bincount(values) / max(len(values), 1)) ** 2).sum())
     prior = 0 if SEASON.fullmatch(name) else 1

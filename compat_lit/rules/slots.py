@@ -52,9 +52,9 @@ def _stand_ins(slot_of: np.ndarray, roles: np.ndarray, by_category: SlotUsage) -
     """
     usage = by_category.merged(slot_of)
     slots = np.argsort(-usage.outfits, kind="stable")[:MOST_COMPARED]
-    lift = usage.lift(1, PRIOR_OUTFITS)[np.ix_(slots, slots)]
-    company = usage.lift(1, 1)[np.ix_(slots, slots)].clip(max=1)
-    weights = usage.outfits[slots] / max(usage.outfits.sum(), 1)
+    usage = SlotUsage(usage.counts[:, slots])
+    lift, company = usage.lift(1, PRIOR_OUTFITS), usage.lift(1, 1).clip(max=1)
+    weights = usage.outfits / max(usage.outfits.sum(), 1)
     others = 1 - np.eye(len(slots))
     differences = (company[:, None] - company) ** 2 * others[:, None] * others
     has_role = np.isin(slots, slot_of[roles != ""])
