@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 from compat_lit import Stylist
 from compat_lit.graph.negatives import NegativeSampler, any_of_category
 from compat_lit.models.calibration import false_outfits
+from compat_lit.rules.constraints import Constraints
 from compat_lit.run import Run
 from data_prep.catalog import Catalog
 from data_prep.groups import Groups
@@ -45,7 +46,7 @@ def probe(run: Run, split: str) -> None:
     """With the weights that were tested, and the training outfits as the only context."""
     catalog, rng = run.catalog, np.random.default_rng(0)
     stylist = Stylist(replace(run.as_tested(), catalog=catalog.only_training()))
-    asked = catalog.split(split)
+    asked, constraints = catalog.split(split), Constraints(catalog)
     whole = Groups.join(*[asked] * REPEATS)
 
     def score(outfits: Groups) -> np.ndarray:
@@ -54,7 +55,10 @@ def probe(run: Run, split: str) -> None:
     cases = {"whole": whole, "7 or more": whole.take(whole.sizes >= 7)}
     for name, real in (cases | {f"cut to {size}": whole.sample(size, rng) for size in (2, 3)}).items():
         scores = score(real)
-        false = {kind: score(outfits) for kind, outfits in false_outfits(catalog, split, real, rng).items()}
+        false = {
+            kind: score(outfits)
+            for kind, outfits in false_outfits(catalog, constraints, split, real, rng).items()
+        }
         false |= {kind: score(outfits) for kind, outfits in random_swaps(catalog, real, rng).items()}
         mix = [false[kind] for kind in ("shuffled", "swapped in its category", "added", "random")]
         aucs = (

@@ -15,12 +15,13 @@ import scipy.sparse as sp
 from benchmarks.timing import durations
 from compat_lit.run_folder import read_manifest
 from data_prep.catalog import Catalog
+from data_prep.catalog_files import load_catalog
 
 CALLS = 500
 
 
 def _catalog(run: Path) -> Catalog:
-    return Catalog.load(run / read_manifest(run)["state"])
+    return load_catalog(run / read_manifest(run)["state"])
 
 
 def _requests(catalog: Catalog) -> list[dict[str, Any]]:

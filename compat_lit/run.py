@@ -16,6 +16,7 @@ from compat_lit.models.base import Inputs, Model, build_model
 from compat_lit.rules.constraints import Constraints
 from compat_lit.run_folder import Manifest, checked_state, read_current, write_state
 from data_prep.catalog import Catalog
+from data_prep.catalog_files import load_catalog, save_catalog
 from data_prep.outfits import ADDED, group_keys
 from data_prep.runtime.device import choose_device
 
@@ -106,7 +107,7 @@ class Run:
     @classmethod
     def read(cls, folder: Path, manifest: Manifest, accelerator: str) -> "Run":
         state, settings = checked_state(folder, manifest), manifest["settings"]
-        catalog = Catalog.load(state)
+        catalog = load_catalog(state)
         weights = safetensors.torch.load_file(state / "weights.safetensors")
         stored = [state / name for name in manifest["files"] if name.startswith("input-")]
         inputs = {path.stem.removeprefix("input-"): np.load(path) for path in stored}
@@ -128,7 +129,7 @@ class Run:
         return {"settings": self.settings, "history": self.history}
 
     def _write(self, state: Path) -> None:
-        self.catalog.save(state)
+        save_catalog(self.catalog, state)
         weights = {name: value.cpu() for name, value in self.model.state_dict().items()}
         (state / "weights.safetensors").write_bytes(safetensors.torch.save(weights))
         if self.tested_weights:

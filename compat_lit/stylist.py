@@ -73,7 +73,7 @@ class Stylist:
     def unfamiliar(self, items: Outfit) -> list[str]:
         """The names of those photos and vectors that resemble nothing in the catalogue."""
         request = self._encoded.request([], candidates=items)
-        return request.ids(request.unfamiliar)
+        return request.ids(self._encoded.unfamiliar(request))
 
     def embed(self, item: Item) -> New:
         """A photo as features and a likely category, to stand for it in later calls at less cost."""

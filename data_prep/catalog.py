@@ -1,7 +1,6 @@
 """The one data type: every source becomes a Catalog."""
 
 import hashlib
-import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -11,12 +10,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from safetensors.numpy import load_file, save
 
 from data_prep.groups import Groups
-from data_prep.matrix import open_matrix, read_blocks, side_by_side, write_matrix
+from data_prep.matrix import read_blocks, side_by_side
 from data_prep.questions import Compat, Fitb
-from data_prep.runtime.errors import some
 from data_prep.runtime.files import cache_root, fingerprint
 
 # `image` holds addresses or paths below `photo_dir`, joined by "|"; `digest` names their content.
@@ -28,33 +25,11 @@ ITEM_DEFAULTS = {
     "image": "",
     "digest": "",
 }
-FREE_TEXT = (
-    "title",
-    "name",
-    "description",
-    "tags",
-    "link",
-    "url",
-    "sku",
-    "price",
-)  # attributes, but no names
+# Attributes whose values are no names to pick from.
+FREE_TEXT = ("title", "name", "description", "tags", "link", "url", "sku", "price")
 # Groups added to a trained run serve as context but take no part in its evaluation.
 SPLITS = ("train", "valid", "test", "added")
 RULES_FILE = "rules.yaml"
-PLAIN_FIELDS = (
-    "name",
-    "links",
-    "origin",
-    "match",
-    "variants",
-    "backbone",
-    "blocks",
-    "notes",
-    "source_columns",
-    "holdout",
-    "rules",
-    "roles",
-)
 
 
 def is_address(photo: str) -> bool:
@@ -94,16 +69,11 @@ class Catalog:
     held_out: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # the rows of a new range
     holdout: str = ""  # how they were chosen
     rules: Mapping[str, Any] = field(default_factory=dict)  # what the shop's own RULES_FILE says
-    roles: Mapping[str, str] = field(
-        default_factory=dict
-    )  # what the photos say of some categories: see roles.py
-    skus: Mapping[str, str] = field(
-        default_factory=dict
-    )  # further names, each with the id that it stands for
+    roles: Mapping[str, str] = field(default_factory=dict)  # by category, as far as the photos tell
+    skus: Mapping[str, str] = field(default_factory=dict)  # each with the id that it stands for
     baskets: Groups = field(default_factory=lambda: Groups.from_lists([]))  # orders, which are no outfits
-    headers: Mapping[str, Mapping[str, str]] = field(
-        default_factory=dict
-    )  # by file, ours to its own. Not stored.
+    # By file, our column names to its own. They are not stored.
+    headers: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -241,20 +211,6 @@ class Catalog:
         )
         return "\n  ".join([line, *self.notes])
 
-    def account(self) -> str:
-        """Which column of which file plays which part, and the summary."""
-        lines = [
-            f"{file}: "
-            + ", ".join(
-                ours if ours == own.lower() else f"{ours} from {own!r}" for ours, own in headers.items()
-            )
-            for file, headers in self.headers.items()
-        ]
-        sizes = self.items["category"].replace("", "none").value_counts()
-        categories = some([f"{name} {size:,}" for name, size in sizes.items()], 8)
-        lines.append(f"Categories: {categories}. Available: {self.items['available'].sum():,} items.")
-        return "\n".join([*lines, self.summary()])
-
     @cached_property
     def content_key(self) -> str:
         """Equal for catalogs on which training gives the same model."""
@@ -268,6 +224,11 @@ class Catalog:
         return _digest(self.items[["item_id", "category", *self.match]], arrays, [], self.links)
 
     @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Its groups, questions and baskets, by name."""
+        return self._group_arrays | self._question_arrays | _arrays("baskets", self.baskets)
+
+    @property
     def _group_arrays(self) -> dict[str, np.ndarray]:
         return {"splits": self.splits, "held_out": self.held_out, **_arrays("groups", self.groups)}
 
@@ -279,48 +240,6 @@ class Catalog:
         for split, compat in self.compat.items():
             arrays |= _arrays(f"compat.{split}", compat.outfits) | {f"labels.{split}": compat.labels}
         return arrays
-
-    def save(self, folder: Path) -> None:
-        facts = {name: getattr(self, name) for name in PLAIN_FIELDS}
-        facts |= {"photo_dir": self.photo_dir and str(self.photo_dir.absolute())}
-        (folder / "catalog.json").write_text(json.dumps(facts, indent=1))
-        arrays = self._group_arrays | self._question_arrays | _arrays("baskets", self.baskets)
-        (folder / "groups.safetensors").write_bytes(save(arrays))
-        if self.skus:
-            pd.Series(self.skus, name="item_id").to_frame().to_parquet(folder / "skus.parquet")
-        self.items.to_parquet(folder / "items.parquet")
-        pd.DataFrame({"group_id": self.group_ids}).to_parquet(folder / "groups.parquet")
-        shape = (len(self), self.features.shape[1])
-        write_matrix(folder / "features.npy", shape, self.features.dtype, read_blocks(self.features))
-
-    @classmethod
-    def load(cls, folder: Path) -> "Catalog":
-        facts = json.loads((folder / "catalog.json").read_text())
-        facts = {name: tuple(value) if isinstance(value, list) else value for name, value in facts.items()}
-        facts["photo_dir"] = facts["photo_dir"] and Path(facts["photo_dir"])
-        arrays = load_file(folder / "groups.safetensors")
-
-        def groups(name: str) -> Groups:
-            return Groups(arrays[f"{name}.offsets"], arrays[f"{name}.members"])
-
-        def splits_with(task: str) -> list[str]:
-            return [split for split in SPLITS if f"{task}.{split}.offsets" in arrays]
-
-        return cls(
-            **facts,
-            items=pd.read_parquet(folder / "items.parquet"),
-            groups=groups("groups"),
-            baskets=groups("baskets") if "baskets.offsets" in arrays else Groups.from_lists([]),
-            skus=pd.read_parquet(skus)["item_id"].to_dict()
-            if (skus := folder / "skus.parquet").exists()
-            else {},
-            group_ids=pd.Index(pd.read_parquet(folder / "groups.parquet")["group_id"]),
-            splits=arrays["splits"],
-            held_out=arrays.get("held_out", np.zeros(0, np.int64)),
-            fitb={s: Fitb(groups(f"fitb.{s}"), groups(f"choices.{s}")) for s in splits_with("fitb")},
-            compat={s: Compat(groups(f"compat.{s}"), arrays[f"labels.{s}"]) for s in splits_with("compat")},
-            features=open_matrix(folder / "features.npy"),
-        )
 
 
 def _only(groups: Groups, items: np.ndarray) -> Groups:

@@ -28,6 +28,12 @@ class Groups:
         return cls.from_sizes([len(group) for group in lists], np.fromiter(chain(*lists), np.int64))
 
     @classmethod
+    def from_owners(cls, owners: np.ndarray, members: np.ndarray | None = None) -> "Groups":
+        """Each member in the group that `owners` gives it. By default the members are 0, 1, 2 and so on."""
+        order = np.argsort(owners, kind="stable")
+        return cls.from_sizes(np.bincount(owners), order if members is None else members[order])
+
+    @classmethod
     def from_matrix(cls, matrix: np.ndarray) -> "Groups":
         """One group per row."""
         return cls.from_sizes(np.full(len(matrix), matrix.shape[1]), matrix.ravel())
@@ -71,6 +77,12 @@ class Groups:
 
     def sorted(self) -> "Groups":
         return self.with_members(self.members[np.lexsort((self.members, self.owners))])
+
+    def distinct(self) -> "Groups":
+        """Sorted, and with no member twice in a group."""
+        groups, is_first = self.sorted(), np.ones(len(self.members), bool)
+        is_first[1:] = (np.diff(groups.members) != 0) | (np.diff(groups.owners) != 0)
+        return groups.keep(is_first)
 
     def sample(self, most: int | np.ndarray, rng: np.random.Generator) -> "Groups":
         """At most `most` members of each group, drawn without replacement."""

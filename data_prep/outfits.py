@@ -34,12 +34,9 @@ def with_groups(
     The result does not depend on the order of the groups or of their members.
     """
     word, notes = catalog.group_word, []
-    groups = groups.sorted()
-    repeated = np.zeros(len(groups.members), bool)
-    repeated[1:] = (np.diff(groups.members) == 0) & (np.diff(groups.owners) == 0)
-    groups = groups.keep(~repeated)
-    if repeated.any():
-        notes.append(f"{repeated.sum():,} repeats of an item within its {word[:-1]} were merged.")
+    given, groups = len(groups.members), groups.distinct()
+    if repeats := given - len(groups.members):
+        notes.append(f"{repeats:,} repeats of an item within its {word[:-1]} were merged.")
     if (too_long := groups.sizes > MAX_OUTFIT_ITEMS).any():
         raise InputError(
             f"{source}: outfit {ids[too_long][0]!r} has {groups.sizes[too_long][0]:,} items, and the limit "

@@ -44,7 +44,7 @@ class CandidateSelector:
         catalog = self.encoded.catalog
         self.items, self.available = catalog.items, catalog.items["available"].to_numpy()
         codes, self.categories = self.coded("category")
-        self.by_category = Groups.from_sizes(np.bincount(codes), np.argsort(codes, kind="stable"))
+        self.by_category = Groups.from_owners(codes)
         self.top_n = TopN(self.items["product_id"])
         self.exposure = Exposure(self.encoded, codes, self.by_category)
         self._own_constraints = Constraints(catalog)
@@ -56,13 +56,6 @@ class CandidateSelector:
         if not isinstance(overrides, bool | Mapping):
             raise InputError(f"rules={overrides!r} must be True, False or a dict such as {{'keep_to': []}}.")
         return self._overridden(json.dumps(overrides, default=list))
-
-    def slots_of(self, request: Request, constraints: Constraints, nodes: np.ndarray) -> np.ndarray:
-        if request.new_items is None:
-            return constraints.slot_of_item[nodes]
-        return constraints.slot_of_category[
-            [self.categories[name] for name in request.column("category", nodes)]
-        ]
 
     def coded(self, name: str) -> tuple[np.ndarray, dict[str, int]]:
         """A column as one number per item, and the number of each value."""

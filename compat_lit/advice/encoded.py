@@ -4,7 +4,6 @@ import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +37,6 @@ class Request:
     context: Context
     outfits: list[np.ndarray]  # those of the call, as distinct nodes
     new_items: Catalog | None = None
-    unfamiliar: Sequence[int] = ()  # the nodes of those that resemble nothing in the catalogue
 
     def column(self, name: str, nodes: Iterable[int]) -> list[str]:
         known = self.catalog.column(name)
@@ -101,9 +99,14 @@ class EncodedCatalog:
             context, inputs = context.grown(count), {name: Stacked(known[name], new[name]) for name in known}
             new_vectors = self.model.encode_new_items(inputs, context, count)
             scorer = self.model.decoder(inputs, context, Stacked(vectors, new_vectors))
-        is_unfamiliar = self.familiar.is_unfamiliar(new_items.features) if new_items else ()
-        unfamiliar = list(compress(range(len(self.rows), context.size), is_unfamiliar))
-        return Request(self.catalog, scorer, context, asked, new_items, unfamiliar)
+        return Request(self.catalog, scorer, context, asked, new_items)
+
+    def unfamiliar(self, request: Request) -> list[int]:
+        """The nodes of its new items that resemble nothing in the catalogue."""
+        if request.new_items is None:
+            return []
+        is_unfamiliar = self.familiar.is_unfamiliar(request.new_items.features)
+        return (len(self.rows) + np.flatnonzero(is_unfamiliar)).tolist()
 
     def appearance(self, rows: np.ndarray) -> np.ndarray:
         return self.model.appearance(self.run.inputs, rows)

@@ -34,7 +34,7 @@ def explain(query: Query, top: int) -> Explanation:
     columns = {"item_id": request.ids(nodes), "category": request.column("category", nodes), "fit": fits}
     items = pd.DataFrame(columns).sort_values("fit", kind="stable", ignore_index=True)
 
-    is_unfamiliar = np.isin(nodes, request.unfamiliar)
+    is_unfamiliar = np.isin(nodes, query.unfamiliar)
     faults = np.add(*query.constraints.faults(outfit, query.slots))
     weakest, replacements = None, ranking(request, nodes[:0], fits[:0])
     for node in nodes[np.lexsort((fits, -faults, ~is_unfamiliar))][:PIECES_TRIED]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, compress, islice
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
@@ -104,10 +104,14 @@ def write_looks(query: Query, count: int, budget: float | None, path: Path, over
             (own, number, piece, score) for number, ((own, *pieces), score) in numbered for piece in pieces
         ]
 
-    anchors = iter(tqdm(range(len(items)), desc="Export", unit="item"))
-    batches = iter(lambda: list(islice(anchors, ANCHORS_AT_ONCE)), [])
-    parts = (pd.DataFrame(chain(*map(rows, batch)), columns=LOOK_SCHEMA.names) for batch in batches)
-    _write_parts(parts, LOOK_SCHEMA, path)
+    def parts() -> Iterator[pd.DataFrame]:
+        with tqdm(total=len(items), desc="Export", unit="item") as progress:
+            for part in chunks(len(items), ANCHORS_AT_ONCE):
+                anchors = range(len(items))[part]
+                yield pd.DataFrame(chain(*map(rows, anchors)), columns=LOOK_SCHEMA.names)
+                progress.update(len(anchors))
+
+    _write_parts(parts(), LOOK_SCHEMA, path)
     table = items[["item_id", "category"]].iloc[list(gaps)].assign(best_look_score=list(gaps.values()))
     write_table(table, gaps_path(path))
     return table.reset_index(drop=True)

@@ -37,5 +37,5 @@ def outfit_scores(query: Query, outfits: Sequence[np.ndarray]) -> OutfitScores:
     if np.isnan(by_items).any():
         return OutfitScores(by_items, groups.mean(request.scorer.fits(groups)) - cost)
     log_odds = logit(by_items.clip(NEAREST_TO_CERTAIN, 1 - NEAREST_TO_CERTAIN)) - cost
-    is_unfamiliar = groups.sum(np.isin(groups.members, request.unfamiliar)) > 0
+    is_unfamiliar = groups.sum(np.isin(groups.members, query.unfamiliar)) > 0
     return OutfitScores(expit(log_odds) * np.where(is_unfamiliar, MOST_IF_UNFAMILIAR, 1), log_odds)

@@ -35,11 +35,18 @@ class Query:
         return cls(selector, request, request.outfits[0], constraints, filters, passing)
 
     def slots_of(self, nodes: np.ndarray) -> np.ndarray:
-        return self.selector.slots_of(self.request, self.constraints, nodes)
+        if self.request.new_items is None:
+            return self.constraints.slot_of_item[nodes]
+        categories = [self.selector.categories[name] for name in self.request.column("category", nodes)]
+        return self.constraints.slot_of_category[categories]
 
     @cached_property
     def slots(self) -> np.ndarray:
         return self.slots_of(self.nodes)
+
+    @cached_property
+    def unfamiliar(self) -> list[int]:
+        return self.selector.encoded.unfamiliar(self.request)
 
     def slot_pool(self, slot: int) -> Pool:
         return self.pool(self.constraints.rows[slot])

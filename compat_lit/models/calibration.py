@@ -16,12 +16,8 @@ from data_prep.groups import Groups
 LARGEST_CALIBRATED = 10  # larger outfits are too rare to fit on
 OUTFITS = 4000  # more than these few weights need
 CUTS_PER_OUTFIT = 8  # more would only repeat themselves
-KINDS = {
-    "shuffled": 3,
-    "swapped": 1,
-    "added": 1,
-    "random": 1,
-}  # of false outfits, with their parts in the mix
+# The kinds of false outfits, with their parts in the mix.
+KINDS = {"shuffled": 3, "swapped": 1, "added": 1, "random": 1}
 FEWEST_EXAMPLES = 20
 KEPT_WHOLE = 0.4  # the others are cut to a random length
 
@@ -95,7 +91,7 @@ def calibrate(
 
     real_examples = examples(real)
     calibration.zero_()
-    for kind, false in false_outfits(catalog, "valid", real, rng).items():
+    for kind, false in false_outfits(catalog, constraints, "valid", real, rng).items():
         if len(false):
             rows, weights = map(np.concatenate, zip(real_examples, examples(false), strict=True))
             labels = np.arange(len(rows)) < len(real_examples[0])
@@ -104,13 +100,15 @@ def calibrate(
             ).to(calibration)
 
 
-def false_outfits(catalog: Catalog, split: str, real: Groups, rng: np.random.Generator) -> dict[str, Groups]:
+def false_outfits(
+    catalog: Catalog, constraints: Constraints, split: str, real: Groups, rng: np.random.Generator
+) -> dict[str, Groups]:
     """Up to one of each kind for each real outfit. Links are only shuffled.
 
     False pieces are as popular as real ones, or a new item would count against its outfit. Shuffled ones keep
     to their items' season and the like, or most would be too easy.
     """
-    asked, constraints = catalog.split(split), Constraints(catalog)
+    asked = catalog.split(split)
     match = tuple(sorted({*catalog.match, *constraints.kept.codes, *constraints.preferred.codes}))
     questions = NegativeSampler(replace(catalog, match=match), split, asked, matched=True).against(real, rng)
     kinds = {"shuffled": questions.outfits.take(~questions.labels)}
@@ -125,10 +123,4 @@ def false_outfits(catalog: Catalog, split: str, real: Groups, rng: np.random.Gen
         "added": Groups.from_sizes(real.sizes + 1, added),
         "random": real.with_members(rng.choice(asked.members, len(real.members))),
     }
-    return kinds | {name: _without_repeats(outfits) for name, outfits in changed.items()}
-
-
-def _without_repeats(outfits: Groups) -> Groups:
-    members = outfits.sorted().members
-    repeats = np.append((np.diff(members) == 0) & (np.diff(outfits.owners) == 0), False)[: len(members)]
-    return outfits.take(outfits.sum(repeats) == 0)
+    return kinds | {name: own.take(own.distinct().sizes == own.sizes) for name, own in changed.items()}

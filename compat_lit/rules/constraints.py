@@ -45,9 +45,7 @@ class Constraints:
         number = {name: slot for slot, name in enumerate(members)}
         self.slot_of_category = slot_numbers(members, categories)
         self.slot_of_item = self.slot_of_category[catalog.codes("category")]
-        self.rows = Groups.from_sizes(
-            np.bincount(self.slot_of_item), np.argsort(self.slot_of_item, kind="stable")
-        )
+        self.rows = Groups.from_owners(self.slot_of_item)
         self.usage = by_category.merged(self.slot_of_category)
 
         usual_limit = MAX_OUTFIT_ITEMS if overrides is False else 1

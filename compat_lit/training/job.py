@@ -47,9 +47,8 @@ class Job:
     sweep: Path | None  # the folder of the sweep that `out` is part of
     launch: str  # the same for all jobs of one command
     overwrite: bool
-    served_sections: Callable[
-        [Run], list[Section]
-    ]  # for the report of a single job, on the run as it is served
+    # For the report of a single job, on the run as it is served.
+    served_sections: Callable[[Run], list[Section]]
 
     def run(self) -> float:
         """The best validation score."""

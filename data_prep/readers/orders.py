@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from data_prep.catalog import Catalog
@@ -41,10 +40,7 @@ def with_orders(catalog: Catalog, dir: Path, columns: Columns | None) -> Catalog
         parts.append(lines)
 
     lines = pd.concat(parts).drop_duplicates()
-    owners = pd.factorize(lines["order_id"], sort=True)[0]
-    baskets = Groups.from_sizes(
-        np.bincount(owners), lines["row"].to_numpy()[np.argsort(owners, kind="stable")]
-    )
+    baskets = Groups.from_owners(pd.factorize(lines["order_id"], sort=True)[0], lines["row"].to_numpy())
     is_single, is_huge = baskets.sizes < 2, baskets.sizes > MOST_ITEMS
     baskets = baskets.take(~is_single & ~is_huge).sorted()
     return replace(catalog, baskets=baskets).noting(

@@ -59,7 +59,7 @@ def read_outfits(catalog: Catalog, path: Path, columns: Columns | None, split_se
         refuse_rows(path, table["outfit_id"], splits[owners] != of_row, "has rows in two splits. Choose one")
     if dates is not None:
         dates = pd.Series(dates).groupby(owners).max().to_numpy()
-    groups = Groups.from_sizes(np.bincount(owners), rows[np.argsort(owners, kind="stable")])
+    groups = Groups.from_owners(owners, rows)
     catalog, groups = replace(catalog, links=False).noting(*notes), groups.keep(groups.members >= 0)
     return with_groups(catalog, groups, ids, path, splits=splits, dates=dates, split_seed=split_seed or 0)
 

@@ -36,7 +36,8 @@ def catalog_of_variants(path: Path, variants: pd.DataFrame, colours: pd.Series) 
     def first(name: str) -> pd.Series:
         return variants[name].where(variants[name] != "").groupby(ids).transform("first").fillna("")
 
-    categories, is_guessed = first("category"), first("category") == ""
+    categories = first("category")
+    is_guessed = categories == ""
     guesses = first("title")[is_guessed].map(lambda title: kind_in(title).capitalize() or OTHER)
     table = variants.assign(
         item_id=ids,
@@ -56,13 +57,9 @@ def catalog_of_variants(path: Path, variants: pd.DataFrame, colours: pd.Series) 
         catalog = catalog.noting(
             f"{len(guessed):,} items have no type, and got a category from their titles: {some(guessed, 3)}."
         )
-    if len(
-        alike := catalog.ids[
-            catalog.items.duplicated(["product_id", "image"]) & (catalog.items["image"] != "")
-        ]
-    ):
-        catalog = catalog.noting(f"{len(alike):,} items have another colour's photo: {some(alike, 3)}.")
     has_photo = (catalog.items["image"] != "").to_numpy()
+    if len(alike := catalog.ids[catalog.items.duplicated(["product_id", "image"]) & has_photo]):
+        catalog = catalog.noting(f"{len(alike):,} items have another colour's photo: {some(alike, 3)}.")
     if has_photo.all() or not has_photo.any():
         return catalog
     return catalog.noting(f"These items have no photo: {some(catalog.ids[~has_photo], 3)}.").keep_items(

@@ -9,7 +9,7 @@ from PIL import Image
 
 from compat_lit import InputError, Stylist
 from compat_lit.run import Run
-from data_prep.catalog import Catalog
+from data_prep.catalog_files import load_catalog
 from data_prep.features.backbones import Backbone
 from tests.support import command, edit_features, edit_table, files_of, train
 
@@ -193,14 +193,14 @@ def test_another_folder_brings_its_own_features(run, week2, capsys):
 
 
 def test_a_reader_whose_state_is_replaced_gets_the_next_one(run, monkeypatch):
-    writer, load = add_to(Stylist.load(run), "mine"), Catalog.load
+    writer = add_to(Stylist.load(run), "mine")
 
     def load_after_a_save(state):
         monkeypatch.undo()
         writer.save(run, overwrite=True)
-        return load(state)
+        return load_catalog(state)
 
-    monkeypatch.setattr(Catalog, "load", load_after_a_save)
+    monkeypatch.setattr("compat_lit.run.load_catalog", load_after_a_save)
     assert "mine" in Stylist.load(run).catalog.ids
 
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data_prep.catalog import Catalog
+from data_prep.catalog_files import load_catalog, save_catalog
 from data_prep.features.supplied import with_supplied_features
 from data_prep.readers import folder
 from data_prep.runtime.errors import InputError
@@ -154,8 +154,8 @@ def test_questions_are_read_and_survive_saving(tmp_path):
         '\ufeff{"outfit": ["NA"], "choices": ["1e5", 123], "answer": 123}\r\n\n', "utf-8"
     )
     (tmp_path / "saved").mkdir()
-    read(tmp_path).save(tmp_path / "saved")
-    assert Catalog.load(tmp_path / "saved").fitb["test"].choices[0].tolist() == [1, 2]
+    save_catalog(read(tmp_path), tmp_path / "saved")
+    assert load_catalog(tmp_path / "saved").fitb["test"].choices[0].tolist() == [1, 2]
     (tmp_path / "compat_test.jsonl").write_text('\n{"outfit": ["NA", "x"], "label": 1}')
     with pytest.raises(InputError, match=r"compat_test.jsonl, line 2: 'x' is not among"):
         folder.read(tmp_path)

@@ -15,7 +15,6 @@ from pytorch_lightning import Callback
 from compat_lit import InputError, Stylist
 from compat_lit.models.ranker.sampler import RankerSampler
 from compat_lit.run_folder import writing
-from data_prep import catalog
 from data_prep.runtime.files import cache_dir, cached_folder
 from tests.support import TINY_BACKBONE, command, train
 
@@ -62,7 +61,7 @@ def test_a_killed_training_resumes_and_ends_as_an_unbroken_one(shop, tmp_path, m
 def test_a_run_that_failed_while_saving_ends_the_same(shop, tmp_path, monkeypatch, cut_off):
     settings = ["model=paper", "model.hidden=[8]", "model.training.lr=0.3", "trainer.max_steps=100"]
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="No space left"):
-        patch.setattr(catalog, "write_matrix", full_disk)
+        patch.setattr("data_prep.catalog_files.write_matrix", full_disk)
         train(shop, tmp_path / "failed", *settings)
     for checkpoint in tmp_path.glob("failed/.checkpoints*/last.ckpt") if cut_off else ():
         checkpoint.write_bytes(checkpoint.read_bytes()[:1000])
@@ -72,7 +71,7 @@ def test_a_run_that_failed_while_saving_ends_the_same(shop, tmp_path, monkeypatc
 
 def test_a_full_disk_while_saving_leaves_the_old_run_whole(shop, shop_run, tmp_path, monkeypatch):
     run = shutil.copytree(shop_run, tmp_path / "run")
-    monkeypatch.setattr(catalog, "write_matrix", full_disk)
+    monkeypatch.setattr("data_prep.catalog_files.write_matrix", full_disk)
     with pytest.raises(SystemExit, match="No space left"):
         command("compat_lit.update", f"run={run}")
     with pytest.raises(SystemExit, match="No space left"):
