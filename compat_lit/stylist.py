@@ -209,8 +209,7 @@ class Stylist:
         """The items that these words describe best, as (item_id, score)."""
         require_positive("top", top)
         query, scores = self._query([], True, filters), self._text_search.scores(text)
-        best = query.best(query.open_pool(), top, lambda _, rows, count: (rows[None], scores[None, rows]))
-        return ranking(query.request, *best)
+        return ranking(query.request, *query.best(query.open_pool(), top, scores))
 
     def support(self, outfit: Outfit, suggestion: Item, top: int = 5) -> pd.DataFrame:
         """Known outfits with the suggestion and items of this outfit, as (outfit_id, shared, items)."""

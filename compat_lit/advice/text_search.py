@@ -11,6 +11,7 @@ from torch.nn.functional import normalize
 
 from compat_lit.advice.candidates import CandidateSelector
 from compat_lit.advice.catalog_search import MOST_VALUES
+from compat_lit.advice.top_n import Scores
 from data_prep.cells import stems
 from data_prep.features.clip import Clip
 from data_prep.matrix import read_blocks
@@ -27,7 +28,11 @@ PRIOR_ITEMS = 40  # at the overall mean in every value, so that a rare one count
 class TextSearch:
     selector: CandidateSelector
 
-    def scores(self, text: str) -> np.ndarray:
+    def scores(self, text: str) -> Scores:
+        of_all = self._of_all(text)
+        return lambda _, rows, count: (rows[None], of_all[None, rows])
+
+    def _of_all(self, text: str) -> np.ndarray:
         """Without a text-and-image model, minus infinity for an item that has none of the words."""
         if not isinstance(text, str) or not 0 < len(stems(text)) <= MOST_WORDS:
             raise InputError(f"A search needs some words, such as 'navy dress', and at most {MOST_WORDS}.")

@@ -13,8 +13,11 @@ from compat_lit.graph.context import Context
 from compat_lit.models.base import build_module
 from compat_lit.models.module import module_of
 from compat_lit.models.ranker.examples import OFF_CATEGORY, ExampleMaker
+from compat_lit.models.ranker.objective import mean_reciprocal_rank
 from compat_lit.models.ranker.trust import usual_trust
 from compat_lit.run import Run
+from data_prep.catalog import Catalog, item_table
+from data_prep.groups import Groups
 from tests.support import edit_table, train, write_contrast_shop
 
 
@@ -104,3 +107,17 @@ def test_the_correction_is_trusted_more_where_looking_alike_misleads(tmp_path):
     run = Run.load(train(write_contrast_shop(tmp_path / "shop"), tmp_path / "run", "k=0"))
     assert run.model.ranking.trust[1] > usual_trust(len(run.catalog.split("train"))) + 0.2
     assert Stylist(run).complete("red-0-3", "Footwear", top=3)["item_id"].str.startswith("red").all()
+
+
+def test_the_validation_score_rises_when_a_model_learns_popularity():
+    rng, items = np.random.default_rng(0), 4000
+    outfits = Groups.from_matrix((rng.random((20_000, 2)) ** 4 * items).astype(int))
+    catalog = Catalog("", item_table({"item_id": np.arange(items), "category": "all"}))
+    popularity = np.bincount(outfits.members, minlength=items)
+    examples = ExampleMaker(popularity, catalog).make(outfits, 16_384, 0, rng)
+
+    is_answer = np.eye(*examples.barred.shape[1:])
+    evidence = 2 * (2 * is_answer + rng.standard_normal(examples.barred.shape))  # as a log-likelihood ratio
+    with_popularity = evidence + 0.5 * np.log(popularity[examples.candidates])[:, None]
+    before, after = (mean_reciprocal_rank(torch.tensor(own), examples) for own in (evidence, with_popularity))
+    assert after > before + 0.01

@@ -10,6 +10,7 @@ from torch.nn.functional import softplus
 from compat_lit.models.ranker.examples import OFF_CATEGORY, Examples
 
 EXCLUDED = -1e4  # a logit that a softmax ignores. Minus infinity would make the gradient NaN.
+VALIDATED_POPULARITY = 0.5  # between recall, which rewards all of it, and FITB, which rewards none
 WARM_UP = 0.1  # the share of the steps in which the learning rate rises. It then falls to zero.
 FEWEST_WARM_UP_STEPS = 40  # so a short training, as on few outfits, never reaches the full rate
 
@@ -37,9 +38,12 @@ def fit_loss(logits: Tensor, examples: Examples) -> Tensor:
 
 
 def mean_reciprocal_rank(logits: Tensor, examples: Examples) -> Tensor:
-    """Of the answer among its sampled candidates."""
-    at_least_as_good = logits >= _at_answers(logits)[..., None]
-    return _mean(1 / (at_least_as_good & ~_beside(examples.excluded, logits)).sum(-1), examples)
+    """Of the answer among its sampled candidates, corrected for their draws as in `ranking_loss`.
+
+    Popular items are drawn more often, so the plain rank would get worse as a model learns popularity.
+    """
+    corrected = logits + _offsets(examples, 1 - VALIDATED_POPULARITY, logits)
+    return _mean(1 / (corrected >= _at_answers(corrected)[..., None]).sum(-1), examples)
 
 
 def with_schedule(optimiser: torch.optim.Optimizer, steps: float, most_rising: float = np.inf) -> Any:
