@@ -72,8 +72,9 @@ def take_rows(table: Table, rows: np.ndarray, columns: slice = slice(None)) -> T
             distinct, places = np.unique(rows[is_patched], return_inverse=True)
             taken[torch.from_numpy(is_patched)] = take_rows(table.compute(distinct), places, columns)
         return taken
-    values = torch.as_tensor(table)
-    return embedding(torch.from_numpy(rows).to(values.device), values[:, columns])
+    if isinstance(table, np.ndarray):
+        return torch.from_numpy(table[rows, columns])
+    return embedding(torch.as_tensor(rows, device=table.device), table[:, columns])
 
 
 def rows_from(table: Table, first: int) -> np.ndarray:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 
 from compat_lit.graph.adjacency import Adjacency, aggregate
 from compat_lit.models.calibration import empty_calibration
 from compat_lit.models.ranker import walks
+from compat_lit.models.ranker.prior import SIMILARITY, prior_logits
 from compat_lit.models.rows import Table, take_rows
 from data_prep.groups import Groups
 
@@ -21,8 +22,6 @@ COSINE_RANGE = 4  # brings the cosine to the range of the correction's other inp
 # Of a visual cosine the correction sees COSINE_POWER · log(COSINE_SHIFT + cosine), which is finite at −1.
 COSINE_SHIFT, COSINE_POWER = 1.1, 4
 VISUAL_COSINES = slice(walks.BEST_COSINE, walks.MEAN_COSINE + 1)
-# The prior's weights, in nats: of Σ cos / √|query|, the best cosine, log(votes / expected) and popularity.
-SIMILARITY, BEST_MATCH, VOTE, POPULARITY = 3.2, 1.6, 1.6, 1.4
 OUTFIT_FEATURES = 21  # see RankerScorer.outfit_features
 
 
@@ -42,6 +41,8 @@ class RankerDecoder(nn.Module):
 
     calibration: Tensor
     trust: Tensor
+    shifts: Tensor
+    powers: Tensor
 
     def __init__(self, width: int, uses_pair_features: bool, uses_prior: bool) -> None:
         super().__init__()
@@ -58,6 +59,9 @@ class RankerDecoder(nn.Module):
         self.register_buffer("calibration", empty_calibration(OUTFIT_FEATURES))
         # For a query of only new items, and for any other.
         self.register_buffer("trust", torch.full([2], float(not uses_prior)))
+        for name, of_cosines in (("shifts", COSINE_SHIFT), ("powers", COSINE_POWER)):
+            self.register_buffer(name, torch.ones(walks.PAIR_FEATURES), persistent=False)
+            self.get_buffer(name)[VISUAL_COSINES] = of_cosines
         # Training starts from a plain cosine, which the graph layers alone make useful.
         for layer in (self.shift, self.refine[-1], self.correct[-1]):
             for parameter in layer.parameters():
@@ -74,12 +78,12 @@ class RankerDecoder(nn.Module):
 
     def pool(self, vectors: Table, queries: Groups) -> Tensor:
         """(queries, width) unit vectors: the mean of a query's items, by learned weights."""
-        own = take_rows(vectors, queries.members, slice(self.width + 1))
+        own, log_weights = take_rows(vectors, queries.members, slice(self.width + 1)).split(self.width, dim=1)
         if len(queries) == 1:  # as in most calls, where building a graph would take longer than the mean
-            pooled = own[None, :, -1].softmax(1) @ own[:, :-1]
+            pooled = log_weights.softmax(0).T @ own
         else:
             items = Adjacency.from_groups(queries.with_members(np.arange(len(own))), len(own)).to(own.device)
-            pooled = aggregate(items, own[:, :-1], items.normalised(own[:, -1].exp()))
+            pooled = aggregate(items, own, items.normalised(log_weights[:, 0].exp()))
         return normalize(pooled + self.refine(pooled))
 
     def candidates(self, vectors: Table, nodes: np.ndarray) -> Tensor:
@@ -93,38 +97,28 @@ class RankerDecoder(nn.Module):
         learned = learned * (self.trust[1] * self.log_scale.exp()).sqrt()
         return normalize(torch.cat([visual * (SIMILARITY * self.uses_prior) ** 0.5, learned], dim=1))
 
-    def cosines(self, pooled: Tensor, candidates: Tensor) -> Tensor:
-        """Each row of `candidates` (blocks, C, width) serves one block of consecutive queries."""
-        return (pooled.view(len(candidates), -1, self.width) @ candidates.mT).float()
-
-    def shortlist(
-        self, cosines: Tensor, similarity: Tensor | float, popularity: Tensor | float, is_warm: Tensor
-    ) -> Tensor:
-        """The terms of the score that need no walk. `popularity` is log(1 + outfits)."""
-        learned = self._trust(is_warm) * self.log_scale.exp() * cosines
-        return learned + self.uses_prior * (SIMILARITY * similarity + POPULARITY * popularity)
-
     def forward(self, pooled: Tensor, candidates: Tensor, pair_features: np.ndarray) -> Logits:
-        """`pair_features` is (queries, C, PAIR_FEATURES)."""
-        cosines = self.cosines(pooled, candidates)
-        features = torch.from_numpy(pair_features).to(cosines.device).view(*cosines.shape, -1)
-        logs = features.add(1).log_()
-        logs[..., VISUAL_COSINES] = COSINE_POWER * (features[..., VISUAL_COSINES] + COSINE_SHIFT).log()
+        """Each row of `candidates` (blocks, C, width) serves one block of consecutive queries.
 
-        is_warm, popularity = features[..., walks.QUERY_POPULARITY] > 0, logs[..., walks.POPULARITY]
-        similarity = features[..., walks.MEAN_COSINE] * features[..., walks.QUERY_SHARE].rsqrt()
-        shortlist = self.shortlist(cosines, similarity, popularity, is_warm)
-        votes = logs[..., walks.VOTES] - logs[..., walks.EXPECTED_VOTES]
-        both = shortlist + self.uses_prior * (BEST_MATCH * features[..., walks.BEST_COSINE] + VOTE * votes)
+        `pair_features` is (queries, C, PAIR_FEATURES).
+        """
+        cosines = torch.bmm(pooled.view(len(candidates), -1, self.width), candidates.mT).float()
+        features = pair_features.reshape(*cosines.shape, -1)
+        logs = torch.as_tensor(pair_features, device=cosines.device).add(self.shifts).log_().mul_(self.powers)
 
         # As a matrix, because an in-place ReLU on a reshaped product makes autograd copy it.
         seen = logs if self.uses_pair_features else torch.zeros_like(logs)
-        pairs = torch.cat([seen, COSINE_RANGE * cosines[..., None]], dim=-1).flatten(end_dim=-2)
-        corrections = self.correct(pairs).float().view(*cosines.shape, 2) * self._trust(is_warm)[..., None]
-        fit = both + corrections[..., 1] - self.uses_prior * POPULARITY * popularity
-        return Logits(shortlist, both + corrections[..., 0], fit)
+        pairs = torch.cat([seen.flatten(end_dim=1), COSINE_RANGE * cosines.view(-1, 1)], dim=1)
+        corrections = pad(self.correct(pairs).float().T, (0, 0, 1, 0))  # the shortlist has none
+        learned = corrections.view(3, *cosines.shape).addcmul(self.log_scale.exp(), cosines)
 
-    def _trust(self, is_warm: Tensor) -> Tensor:
-        return (
-            self.trust.new_ones(()) if self.training else torch.where(is_warm, self.trust[1], self.trust[0])
-        )
+        logits = learned * self.trusts(features[..., :1, walks.QUERY_POPULARITY] > 0)
+        if self.uses_prior:
+            logits += torch.as_tensor(prior_logits(features), device=logits.device)
+        return Logits(*logits.unbind())
+
+    def trusts(self, is_warm: np.ndarray) -> Tensor:
+        """For queries, by whether any of their items is in an outfit."""
+        if self.training:
+            return self.trust.new_ones(())
+        return self.trust.take(torch.as_tensor(is_warm.astype(np.int64), device=self.trust.device))

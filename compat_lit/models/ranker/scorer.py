@@ -7,9 +7,10 @@ from torch import Tensor
 from compat_lit.graph.context import Context
 from compat_lit.models.calibration import outfit_features, outfit_probabilities
 from compat_lit.models.encoding import Encoding
-from compat_lit.models.ranker.decoder import POPULARITY, SIMILARITY, RankerDecoder
+from compat_lit.models.ranker.decoder import RankerDecoder
 from compat_lit.models.ranker.orders import OrderEvidence
 from compat_lit.models.ranker.pair_features import PairFeatures
+from compat_lit.models.ranker.prior import POPULARITY, SIMILARITY
 from compat_lit.models.ranker.reach import listeners
 from compat_lit.models.rows import Table, Tables, take_rows
 from compat_lit.models.scorer import Scored, Scorer, chunks
@@ -106,8 +107,8 @@ class RankerScorer(Scorer):
     def _shortlist_queries(self, queries: Groups, pooled: Tensor) -> np.ndarray:
         members = take_rows(self.visual, self.items[queries.members]).numpy()
         visual = np.add.reduceat(members, queries.offsets[:-1]) / np.sqrt(queries.sizes[:, None])
-        is_warm = torch.from_numpy(queries.sum(self.popularity[queries.members]) > 0)[:, None]
-        learned = self.decoder.shortlist(pooled, 0, 0, is_warm.to(pooled.device)).cpu().numpy()
+        trusts = self.decoder.trusts(queries.sum(self.popularity[queries.members])[:, None] > 0)
+        learned = (trusts * self.decoder.log_scale.exp() * pooled).cpu().numpy()
         popularity = np.full((len(queries), POPULARITY_COLUMNS), POPULARITY / POPULARITY_COLUMNS)
         prior = self.decoder.uses_prior
         return np.hstack([prior * SIMILARITY * visual, learned, prior * popularity], dtype=np.float32)
