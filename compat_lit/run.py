@@ -22,6 +22,7 @@ from compat_lit.rules.constraints import Constraints
 from compat_lit.run_folder import Manifest, checked_state, read_current, state_name, write_state
 from data_prep.catalog import Catalog
 from data_prep.catalog_files import load_catalog, save_catalog
+from data_prep.matrix import with_more_rows
 from data_prep.outfits import ADDED, group_keys
 from data_prep.runtime.device import choose_device
 
@@ -89,6 +90,11 @@ class Run:
     def encoding(self) -> Encoding:
         """With every known outfit as context. It is stored with the run, and mapped from disk."""
         return self.model.encoding(self.inputs, Context(self.catalog.groups, len(self.catalog)))
+
+    def inputs_with(self, new: Catalog) -> Inputs:
+        """With rows for these items after its own."""
+        own = self.model.featurize(new, self.inputs)
+        return {name: with_more_rows(known, own[name]) for name, known in self.inputs.items()}
 
     def with_catalog(self, catalog: Catalog, inputs: Inputs) -> "Run":
         """For further items or other outfits. Only what that changes is encoded again."""

@@ -43,17 +43,16 @@ class Stylist:
 
     def __init__(self, run: Run, folder: Path | None = None) -> None:
         """Decisions and stock are kept in the run's `folder`. Without one, they last for the process."""
-        self._folder = (
-            folder and folder.absolute()
-        )  # a link stays one, since it may be pointed at another run
-        self._serve(run, ShopRecords.of(run.settings["dataset"], folder) if folder else ShopRecords())
+        self._folder = folder and folder.absolute()  # a link stays one: it may be pointed at another run
+        self._live = LiveRun(
+            run, ShopRecords.of(run.settings["dataset"], folder) if folder else ShopRecords()
+        )
         # Where it came from or went, and what it held then.
         self._folders: dict[Path, Provenance] = {folder.resolve(): run.provenance} if folder else {}
+        self._start_searches()
 
-    def _serve(self, run: Run, records: ShopRecords) -> None:
-        self._live = LiveRun(run, records)
-        self._text_search = TextSearch(self._selector)
-        self.catalog_search = CatalogSearch(self._selector)
+    def _start_searches(self) -> None:
+        self._text_search, self.catalog_search = TextSearch(self._selector), CatalogSearch(self._selector)
 
     @classmethod
     def load(cls, folder: str | PathLike[str], accelerator: str = "auto") -> "Stylist":
@@ -290,12 +289,13 @@ class Stylist:
     def add(self, items: Sequence[Mapping[str, Any]] = (), outfits: Sequence[Outfit] = ()) -> "Stylist":
         """Take in items, each a row of items.csv with a `photo` or `features`, and outfits of ids."""
         items, outfits, stored = as_list(items), as_list(outfits), self._live.stored
-        encoded = EncodedCatalog(with_items(stored, items)) if items else stored
-        run = with_outfits(encoded, outfits) if outfits else encoded.run
         if items:
-            self._serve(run, self._live.records)
-        else:
-            self._live.add_outfits(run)
+            stored = stored.for_run(with_items(stored, items))
+        if outfits:
+            stored = stored.for_run(with_outfits(stored, outfits))
+        self._live.add(stored)
+        if items:
+            self._start_searches()
         return self
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:

@@ -1,9 +1,9 @@
 """The one data type: every source becomes a Catalog."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from data_prep.groups import Groups
-from data_prep.matrix import read_blocks, side_by_side
+from data_prep.matrix import read_blocks, side_by_side, with_more_rows
 from data_prep.questions import Compat, Fitb
 from data_prep.runtime.files import cache_root, fingerprint
 
@@ -81,18 +81,27 @@ class Catalog:
     def rows_of(self, names: pd.Series | pd.Index) -> np.ndarray:
         """The row of each id or SKU, or −1."""
         codes, distinct = pd.factorize(names)
-        rows = self.ids.get_indexer(distinct)
-        if self.skus:
-            rows[rows < 0] = self.ids.get_indexer([self.skus.get(name) for name in distinct[rows < 0]])
-        return rows[codes]
+        rows = map(self.row_of, distinct.tolist())
+        return np.array([-1 if row is None else row for row in rows], np.int64)[codes]
+
+    def row_of(self, name: str) -> int | None:
+        """That of an id or a SKU."""
+        row = self._rows.get(name)
+        return self._rows.get(self.skus.get(name, "")) if row is None else row
 
     def lasting_name(self, item: str) -> str:
         """One of its SKUs if it has any, since a shop may rename the colour that is part of an id."""
         return self._sku_of.get(item, item)
 
-    def rows_of_either(self, names: pd.Series | pd.Index, others: pd.Series | pd.Index) -> np.ndarray:
-        rows = self.rows_of(names)
-        return np.where(rows < 0, self.rows_of(others), rows)
+    def row_of_either(self, name: str, other: str) -> int:
+        """Or −1."""
+        row = self.row_of(name)
+        row = self.row_of(other) if row is None else row
+        return -1 if row is None else row
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {item: row for row, item in enumerate(self.column("item_id"))}
 
     @cached_property
     def _sku_of(self) -> dict[str, str]:
@@ -102,11 +111,15 @@ class Catalog:
     def ids(self) -> pd.Index:
         return pd.Index(self.items["item_id"])
 
+    def column(self, name: str) -> list[str]:
+        """As a list: looking up a few rows through pandas would outlast a whole query."""
+        if name not in self._lists:
+            self._lists[name] = self.items[name].tolist()
+        return self._lists[name]
+
     @cached_property
-    def column(self) -> Callable[[str], list[str]]:
-        """A column by name, as a list: looking up a few rows through pandas would outlast a whole query."""
-        items = self.items
-        return cache(lambda name: items[name].tolist())
+    def _lists(self) -> dict[str, list[str]]:
+        return {}
 
     @property
     def attributes(self) -> list[str]:
@@ -179,7 +192,23 @@ class Catalog:
     def with_groups(self, groups: Groups, ids: pd.Index, splits: np.ndarray) -> "Catalog":
         """In place of its own. What has been worked out of the items stays."""
         changed = replace(self, groups=groups, group_ids=ids, splits=splits)
-        vars(changed).update(ids=self.ids, column=self.column, _sku_of=self._sku_of)
+        vars(changed).update(ids=self.ids, _lists=self._lists, _rows=self._rows, _sku_of=self._sku_of)
+        return changed
+
+    def with_items(self, new: "Catalog") -> "Catalog":
+        """With those of `new` after its own, whose features are not copied."""
+        names = self.items.columns.union(new.items.columns, sort=False)
+        own, added = (part.reindex(columns=names, fill_value="") for part in (self.items, new.items))
+        changed = replace(
+            self,
+            items=pd.concat([own, added], ignore_index=True),
+            features=with_more_rows(self.features, new.features),
+            skus={**new.skus, **self.skus} if new.skus else self.skus,
+        )
+        vars(changed).update(
+            _lists={name: values + added[name].tolist() for name, values in self._lists.items()},
+            _rows=self._rows | {item: len(self) + row for item, row in new._rows.items()},
+        )
         return changed
 
     def noting(self, *notes: str) -> "Catalog":

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import accumulate, chain
 
 import numpy as np
 import scipy.sparse as sp
@@ -30,8 +30,9 @@ class Groups:
     @classmethod
     def from_owners(cls, owners: np.ndarray, members: np.ndarray | None = None) -> "Groups":
         """Each member in the group that `owners` gives it. By default the members are 0, 1, 2 and so on."""
-        order = np.argsort(owners, kind="stable")
-        return cls.from_sizes(np.bincount(owners), order if members is None else members[order])
+        sizes = np.bincount(owners)
+        order = np.argsort(owners.astype(np.min_scalar_type(len(sizes))), kind="stable")  # by radix, if few
+        return cls.from_sizes(sizes, order if members is None else members[order])
 
     @classmethod
     def from_matrix(cls, matrix: np.ndarray) -> "Groups":
@@ -41,8 +42,9 @@ class Groups:
     @classmethod
     def join(cls, *parts: "Groups") -> "Groups":
         """The groups of all parts, one part after another."""
-        sizes = np.concatenate([part.sizes for part in parts])
-        return cls.from_sizes(sizes, np.concatenate([part.members for part in parts]))
+        starts = accumulate((len(part.members) for part in parts), initial=0)
+        ends = (start + part.offsets[1:] for start, part in zip(starts, parts, strict=False))
+        return cls(np.concatenate([[0], *ends]), np.concatenate([part.members for part in parts]))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

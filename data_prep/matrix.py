@@ -2,14 +2,14 @@
 
 import mmap
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain, pairwise
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
-
-from data_prep.runtime.files import cache_dir
 
 BLOCK_BYTES = 16_000_000
 LARGE_BYTES = 1e9
@@ -32,14 +32,15 @@ def read_blocks(matrix: np.ndarray, rows: np.ndarray | None = None) -> Iterator[
     """The given rows (default: all) in float32 blocks, without the pages read piling up in this process."""
     rows = np.arange(len(matrix)) if rows is None else rows
     step = max(1, BLOCK_BYTES // (4 * max(1, matrix.shape[1])))
+    stored = stored_part(matrix)
     for start in range(0, max(1, len(rows)), step):
         yield np.asarray(matrix[rows[start : start + step]], np.float32)
         if (
-            isinstance(matrix.base, mmap.mmap)
-            and matrix.nbytes > LARGE_BYTES
+            isinstance(stored.base, mmap.mmap)
+            and stored.nbytes > LARGE_BYTES
             and hasattr(mmap, "MADV_DONTNEED")
         ):
-            matrix.base.madvise(mmap.MADV_DONTNEED)
+            stored.base.madvise(mmap.MADV_DONTNEED)
 
 
 def read_rows(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -55,13 +56,53 @@ def temporary_matrix(folder: Path, width: int, dtype: DTypeLike, blocks: Iterabl
         return np.memmap(file, dtype, "r", shape=(rows, width))
 
 
+@dataclass(frozen=True, eq=False)
+class Stacked:
+    """The rows of `known` and then those of `new`. It is read like an array, and copies only what is read."""
+
+    known: np.ndarray
+    new: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.known) + len(self.new)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self), *self.known.shape[1:]
+
+    @property
+    def size(self) -> int:
+        return self.known.size + self.new.size
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.result_type(self.known, self.new)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.concatenate([self.known, self.new], dtype=dtype)
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        rows, columns = key if isinstance(key, tuple) else (key, ...)
+        if isinstance(rows, slice):
+            rows = np.arange(*rows.indices(len(self)))
+        rows = np.asarray(rows)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else np.where(rows < 0, rows + len(self), rows)
+        is_new = rows >= len(self.known)
+        taken = np.asarray(self.known[np.where(is_new, 0, rows), columns], self.dtype)
+        taken[is_new] = self.new[rows[is_new] - len(self.known), columns]
+        return taken
+
+
 def with_more_rows(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """A large one stays on disk."""
-    if matrix.nbytes <= LARGE_BYTES:
-        return np.concatenate([matrix, rows])
-    return temporary_matrix(
-        cache_dir(), matrix.shape[1], np.result_type(matrix, rows), chain(read_blocks(matrix), [rows])
-    )
+    """As a Stacked, so `matrix` is not copied."""
+    if isinstance(matrix, Stacked):
+        matrix, rows = matrix.known, np.concatenate([matrix.new, rows])
+    return cast(np.ndarray, Stacked(matrix, rows))
+
+
+def stored_part(matrix: np.ndarray) -> np.ndarray:
+    """Without what `with_more_rows` added."""
+    return matrix.known if isinstance(matrix, Stacked) else matrix
 
 
 def sample_rows(matrix: np.ndarray, most: int) -> np.ndarray:

@@ -10,10 +10,9 @@ import pandas as pd
 from compat_lit.advice.encoded import EncodedCatalog
 from compat_lit.advice.scene import Outfit, as_list
 from compat_lit.run import ADDED_PREFIX, Provenance, Run
-from data_prep.catalog import Catalog, item_table
+from data_prep.catalog import Catalog
 from data_prep.cells import refuse_rows
 from data_prep.groups import Groups
-from data_prep.matrix import with_more_rows
 from data_prep.outfits import ADDED, content_keys, group_keys, keys_of_groups_with
 from data_prep.readers.items import OTHER_NAMES, items_of, skus_of, spelled_like
 from data_prep.readers.photo_names import PhotoFolder
@@ -113,18 +112,11 @@ def _refuse_clashes(target: Run, catalog: Catalog, rows: np.ndarray) -> None:
 
 
 def _with_more_items(run: Run, new: Catalog) -> Run:
-    items = item_table(pd.concat([run.catalog.items, new.items]))
-    features = with_more_rows(run.catalog.features, new.features)
-    catalog = replace(run.catalog, items=items, features=features, skus={**new.skus, **run.catalog.skus})
-    own = run.model.featurize(new, run.inputs)
-    return run.with_catalog(
-        catalog, {name: np.concatenate([known, own[name]]) for name, known in run.inputs.items()}
-    )
+    return run.with_catalog(run.catalog.with_items(new), run.inputs_with(new))
 
 
 def _marked_as_added(run: Run, ids: pd.Index) -> Run:
-    rows = np.union1d(run.provenance.added_items, run.catalog.ids.get_indexer(ids))
-    return run.with_provenance(added_items=rows)
+    return run.with_provenance(added_items=np.union1d(run.provenance.added_items, run.catalog.rows_of(ids)))
 
 
 def _with_more_groups(run: Run, groups: Groups) -> Run:

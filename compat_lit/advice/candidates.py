@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
 from typing import Any, TypedDict
@@ -39,13 +38,12 @@ class Filters(TypedDict, total=False):
     rules: RuleOverrides  # False for none, or parts of rules.yaml that replace the run's
 
 
-@dataclass
 class CandidateSelector:
-    encoded: EncodedCatalog
-    _columns: dict[str, tuple[np.ndarray, dict[str, int]]] = field(default_factory=dict)
-    _numbers: dict[str, np.ndarray] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
+    def __init__(self, encoded: EncodedCatalog, earlier: Constraints | None = None) -> None:
+        """`earlier` are the shop's constraints from before some items were added."""
+        self.encoded = encoded
+        self._columns: dict[str, tuple[np.ndarray, dict[str, int]]] = {}
+        self._numbers: dict[str, np.ndarray] = {}
         catalog = self.encoded.catalog
         self.items, self.available = catalog.items, catalog.items["available"].to_numpy()
         codes, self.categories = self.coded("category")
@@ -53,7 +51,7 @@ class CandidateSelector:
         self.top_n = TopN(self.items["product_id"])
         self.exposure = Exposure(self.encoded, codes, self.by_category)
         self.decided, self.revision = DecisionIndex(catalog), next(_revisions)
-        self._own_constraints = Constraints(catalog)
+        self._own_constraints = earlier.with_items(catalog, codes) if earlier else Constraints(catalog)
         self._overridden = lru_cache(KEPT_OVERRIDES)(lambda text: Constraints(catalog, json.loads(text)))
 
     def with_decisions(self, encoded: EncodedCatalog, decisions: Sequence[Decision]) -> "CandidateSelector":

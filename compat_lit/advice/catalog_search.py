@@ -28,7 +28,7 @@ class CatalogSearch:
         if ids:
             rows = np.intersect1d(rows, self.selector.encoded.catalog.rows_of(pd.Index(ids)))
         if search.strip() in self.selector.encoded.catalog.skus:
-            return rows[rows == self.selector.encoded.find(search.strip())]
+            return rows[rows == self.selector.encoded.catalog.row_of(search.strip())]
         for word in _folded(pd.Series(search.split(), dtype="str")).unique():
             text = self._text if len(rows) == len(mask) else self._text.iloc[rows]
             rows = rows[text.str.contains(word, regex=False).to_numpy()]
@@ -36,7 +36,7 @@ class CatalogSearch:
 
     def row(self, item: str) -> int | None:
         """That of an id or a SKU."""
-        return self.selector.encoded.find(item)
+        return self.selector.encoded.catalog.row_of(item)
 
     def photo(self, item: str) -> Path | None:
         """The item's first photo, if it is in the catalogue and has one."""

@@ -18,7 +18,6 @@ from compat_lit.advice.feature_scale import FeatureScale
 from compat_lit.advice.scene import Id, Item, Known, New, Outfit, as_list
 from compat_lit.graph.context import Context
 from compat_lit.models.encoding import Encoding
-from compat_lit.models.rows import Stacked, rows_from
 from compat_lit.models.scorer import Scored, Scorer
 from compat_lit.run import Run
 from data_prep.catalog import Catalog, item_table
@@ -66,7 +65,6 @@ class EncodedCatalog:
 
     def __post_init__(self) -> None:
         self.catalog, self.model = self.run.catalog, self.run.model
-        self.rows = {item: row for row, item in enumerate(self.catalog.ids.tolist())}
         backbone = self.catalog.backbone
         self.mix = _shared_mix(json.dumps(backbone), self.model.device.type) if backbone else None
 
@@ -77,9 +75,12 @@ class EncodedCatalog:
         return self.for_run(self.run.with_catalog(catalog, self.run.inputs))
 
     def for_run(self, run: Run) -> "EncodedCatalog":
-        """One with the same items and model."""
+        """One with the same model, and the same items or more."""
         changed = copy(self)
         vars(changed).pop("_without_context", None)
+        if len(run.catalog) > len(self.catalog):
+            vars(changed).pop("_categories", None)
+            vars(changed).pop("familiar", None)
         changed.run, changed.catalog = run, run.catalog
         return changed
 
@@ -108,9 +109,8 @@ class EncodedCatalog:
 
         new_items, inputs = None, encoding.inputs
         if brought:
-            new_items, known = self.new_items([item for _, item in brought.values()]), self.run.inputs
-            new = self.model.featurize(new_items, known)
-            inputs = {name: Stacked(known[name], new[name]) for name in known}
+            new_items = self.new_items([item for _, item in brought.values()])
+            inputs = self.run.inputs_with(new_items)
         context = encoding.context.grown(len(brought), Groups.from_lists(own))
         encoding = self.model.reencoded(encoding, inputs, context, is_lasting=False)
         return Request(self.catalog, encoding, asked, new_items)
@@ -120,7 +120,7 @@ class EncodedCatalog:
         if request.new_items is None:
             return []
         is_unfamiliar = self.familiar.is_unfamiliar(request.new_items.features)
-        return (len(self.rows) + np.flatnonzero(is_unfamiliar)).tolist()
+        return (len(self.catalog) + np.flatnonzero(is_unfamiliar)).tolist()
 
     def appearance(self, rows: np.ndarray) -> np.ndarray:
         return self.model.appearance(self.run.inputs, rows)
@@ -130,13 +130,14 @@ class EncodedCatalog:
         if request.new_items is None:
             own = self.appearance(request.outfits[0])
         else:
-            new = {name: rows_from(table, len(self.rows)) for name, table in request.encoding.inputs.items()}
+            new = {name: table[len(self.catalog) :] for name, table in request.encoding.inputs.items()}
             own = self.model.appearance(new, np.arange(1))
 
         def scored(queries: Groups, pool: np.ndarray, count: int) -> Scored:
             index, count = request.encoding.index, count + LIKENESS_SHORTLIST
-            if index and len(indexed := pool[pool < len(index.parts)]) > max(count, EXACT_LIKENESS_UP_TO):
-                pool = np.union1d(index.search(own, indexed, count)[0], pool[pool >= len(index.parts)])
+            indexed, later = request.encoding.split_by_index(pool)
+            if index and len(indexed) > max(count, EXACT_LIKENESS_UP_TO):
+                pool = np.union1d(index.search(own, indexed, count)[0], later)
             return pool[None], own @ self.appearance(pool).T
 
         return scored
@@ -159,23 +160,18 @@ class EncodedCatalog:
             if isinstance(item, str | int | np.integer) and not self._is_path(item):
                 nodes[self.row(item)] = None
             else:
-                nodes[brought.setdefault(_identity(item), (len(self.rows) + len(brought), item))[0]] = None
+                nodes[brought.setdefault(_identity(item), (len(self.catalog) + len(brought), item))[0]] = None
         if limit and len(nodes) > limit:
             raise InputError(f"An outfit has {len(nodes):,} items, and the limit is {limit}. Split it.")
         return np.fromiter(nodes, np.int64)
 
     def row(self, item: object) -> int:
-        if (row := self.find(str(item))) is None:
-            raise unknown("item", str(item), [*self.rows, *self.catalog.skus])
+        if (row := self.catalog.row_of(str(item))) is None:
+            raise unknown("item", str(item), [*self.catalog.ids, *self.catalog.skus])
         return row
 
-    def find(self, name: str) -> int | None:
-        """The row of an id or a SKU."""
-        row = self.rows.get(name)
-        return self.rows.get(self.catalog.skus.get(name, "")) if row is None else row
-
     def _is_path(self, item: object) -> bool:
-        plain = isinstance(item, str) and not isinstance(item, Id) and self.find(item) is None
+        plain = isinstance(item, str) and not isinstance(item, Id) and self.catalog.row_of(item) is None
         return plain and str(item).lower().endswith(SUFFIXES)
 
     def with_features(self, items: pd.DataFrame, sources: Sequence[Item]) -> Catalog:

@@ -32,10 +32,12 @@ class LiveRun:
             finally:
                 self._apply()
 
-    def add_outfits(self, run: Run) -> None:
-        """`run` is the stored one with more outfits. The rules stay as they are until it is loaded again."""
+    def add(self, stored: EncodedCatalog) -> None:
+        """In place of its own, with more items or outfits. The rules stay until the run is loaded again."""
         with self._lock:
-            self.stored, self._decisions = self.stored.for_run(run), None
+            if len(stored.catalog) > len(self.stored.catalog):
+                self.selector, self._stock = CandidateSelector(stored, self.selector.constraints()), None
+            self.stored, self._decisions = stored, None
             self._apply()
 
     def _apply(self) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.internals import create_dataframe_from_blocks
 
 from compat_lit.advice.candidates import CandidateSelector, Filters
@@ -20,6 +21,7 @@ from data_prep.runtime.errors import InputError
 from data_prep.tables import column_name
 
 RANKING_COLUMNS = pd.Index(["item_id", "score"])
+TEXT = pd.StringDtype("pyarrow", np.nan)  # what pandas calls "str"
 
 
 @dataclass
@@ -150,7 +152,10 @@ def asking(request: Request, nodes: np.ndarray) -> tuple[Scorer, Groups]:
 def ranking(request: Request, nodes: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
     """From blocks, since the usual constructor would take a sixth of a call's time."""
     blocks = [
-        (pd.array(request.ids(nodes), "str"), np.array([0])),
+        (
+            pd.arrays.ArrowStringArray(pa.array(request.ids(nodes), pa.large_string()), dtype=TEXT),
+            np.array([0]),
+        ),
         (scores.astype(float)[None], np.array([1])),
     ]
     return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(scores)), RANKING_COLUMNS.view())

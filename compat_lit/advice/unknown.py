@@ -23,7 +23,7 @@ def without_unknown(selector: CandidateSelector, filters: Filters) -> tuple[Filt
     known, unknown = filters.copy(), Unknown([], {})
 
     def found(ids: Iterable[str] | None) -> list[str] | None:
-        rows = {item: selector.encoded.find(str(item)) for item in as_list(ids)}
+        rows = {item: selector.encoded.catalog.row_of(str(item)) for item in as_list(ids)}
         unknown.ids.extend(item for item, row in rows.items() if row is None)
         return None if ids is None else [item for item, row in rows.items() if row is not None]
 
@@ -48,7 +48,7 @@ def stock_by_row(encoded: EncodedCatalog, available: Mapping[str, bool]) -> tupl
     for item, value in available.items():
         if value not in (True, False):
             raise InputError(f"The stock of {item!r} is {value!r}. Give True or False.")
-        if (row := encoded.find(str(item))) is None:
+        if (row := encoded.catalog.row_of(str(item))) is None:
             absent.append(str(item))
         else:
             rows[row] |= bool(value)

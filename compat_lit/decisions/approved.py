@@ -1,6 +1,7 @@
 """Approved looks as outfits of a Catalog."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,8 @@ OUTFIT_ID = PREFIX + "[0-9a-f]{24}"
 def is_approved(catalog: Catalog) -> np.ndarray:
     """For each group, whether it came from a decision."""
     found = np.array(catalog.group_ids.str.startswith(PREFIX), bool)
-    found[found] = catalog.group_ids[found].str.fullmatch(OUTFIT_ID)
+    if found.any():
+        found[found] = catalog.group_ids[found].str.fullmatch(OUTFIT_ID)
     return found
 
 
@@ -27,9 +29,9 @@ def has_approved(catalog: Catalog, split: str) -> bool:
 
 def rows_of(decisions: Sequence[Decision], catalog: Catalog) -> Groups:
     """With −1 for an item that the catalogue does not have."""
-    ids = pd.Index([item for decision in decisions for item in decision.items], dtype="str")
-    names = pd.Index([name for decision in decisions for name in decision.lasting_names], dtype="str")
-    return Groups.from_sizes([len(own.items) for own in decisions], catalog.rows_of_either(names, ids))
+    return Groups.from_lists(
+        list(map(catalog.row_of_either, own.lasting_names, own.items)) for own in decisions
+    )
 
 
 def with_approved(catalog: Catalog, log: DecisionLog) -> Catalog:
@@ -37,23 +39,22 @@ def with_approved(catalog: Catalog, log: DecisionLog) -> Catalog:
     if not log.records:
         return catalog
     approved = [decision for decision in log.in_force() if decision.action == "approve"]
-    ids = pd.Index([PREFIX + decision.decision_id for decision in approved], dtype="str")
-    stays, rows = np.ones(len(catalog.groups), bool), np.flatnonzero(is_approved(catalog))
-    own_ids = catalog.group_ids[rows]
-    stays[rows] = own_ids.isin(ids) | np.array(
-        [own.removeprefix(PREFIX) not in log.records for own in own_ids], bool
-    )
+    ids = [PREFIX + decision.decision_id for decision in approved]
+    rows = np.flatnonzero(is_approved(catalog))
+    own_ids, still_approved = catalog.group_ids[rows].tolist(), set(ids)
+    stays = np.ones(len(catalog.groups), bool)
+    stays[rows] = [own in still_approved or own.removeprefix(PREFIX) not in log.records for own in own_ids]
 
     looks = rows_of(approved, catalog)
     looks = looks.keep(looks.members >= 0).distinct()
     keys = pd.Index(content_keys(looks, catalog.ids))
-    is_known = (
-        ids.isin(own_ids) | keys.isin(keys_of_groups_with(looks.members, catalog, stays)) | keys.duplicated()
-    )
-    joins = (looks.sizes > 1) & ~is_known
-    groups = catalog.groups if stays.all() else catalog.groups.take(stays)
+    is_known = keys.isin(keys_of_groups_with(looks.members, catalog, stays)) | keys.duplicated()
+    joins = (looks.sizes > 1) & ~is_known & ~np.isin(ids, own_ids)
+    groups, group_ids = catalog.groups, catalog.group_ids
+    if not stays.all():
+        groups, group_ids = groups.take(stays), group_ids[stays]
     return catalog.with_groups(
         Groups.join(groups, looks.take(joins)),
-        catalog.group_ids[stays].append(ids[joins]),
+        group_ids.append(pd.Index(compress(ids, joins), dtype="str")),
         np.concatenate([catalog.splits[stays], np.full(joins.sum(), ADDED, np.int8)]),
     )

@@ -29,6 +29,7 @@ class DecisionLog(Store):
     """A decision's id stands for its look or pair, so that a later one on the same takes its place."""
 
     file_name = "decisions.sqlite"
+    _in_force: tuple[object, list[Decision]] = None, []  # with the records that it was read from
 
     def decide(self, action: str, ids: Sequence[str], catalog: Catalog) -> str:
         if action not in get_args(Action):
@@ -68,8 +69,12 @@ class DecisionLog(Store):
 
     def in_force(self) -> list[Decision]:
         """The oldest first."""
-        records = sorted(self.records.items(), key=lambda entry: entry[1].time)
-        return [Decision(key, time=record.time, **record.value) for key, record in records if record.value]
+        records, (source, decisions) = self.records, self._in_force
+        if records is not source:
+            by_time = sorted(records.items(), key=lambda entry: entry[1].time)
+            decisions = [Decision(key, time=own.time, **own.value) for key, own in by_time if own.value]
+            self._in_force = records, decisions
+        return decisions
 
     def table(self) -> pd.DataFrame:
         """The newest first."""

@@ -1,15 +1,22 @@
 """Stock that a shop has reported since its catalogue was read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from compat_lit.decisions.store import Store
 from data_prep.catalog import Catalog
 
 REPORT, CHANGE = "report ", "change "  # of a key, before the item's id
-COLUMNS = {"item": "str", "available": bool, "listed": bool, "name": "str", "time": int, "changed": int}
+
+
+class Report(NamedTuple):
+    item: str
+    row: int
+    available: bool
+    holds: bool
+    has_changed_since: bool  # whether a change of the catalogue has been noted
 
 
 class StockLog(Store):
@@ -24,8 +31,7 @@ class StockLog(Store):
     def report(self, catalog: Catalog, read_at: int, available: Mapping[int, bool]) -> None:
         """By row. What is known already is not kept again, so a shop may send its whole stock each time."""
         self.refresh()
-        holding = self._reports(catalog, read_at).query("holds")
-        known, listed = dict(zip(holding["row"], holding["available"], strict=True)), _listed(catalog)
+        known, listed = self._holding(catalog, read_at), _listed(catalog)
         reports = {}
         for row, value in available.items():
             if value != known.get(row, listed[row] or None):  # being sold out must outlast an undo
@@ -35,28 +41,31 @@ class StockLog(Store):
 
     def note_changes(self, catalog: Catalog, read_at: int) -> None:
         self.refresh()
-        outdated = self._reports(catalog, read_at).query("not holds and changed < time")
-        self.write({CHANGE + item: read_at for item in outdated["item"]})
+        reports = self._reports(catalog, read_at)
+        self.write(
+            {CHANGE + own.item: read_at for own in reports if not (own.holds or own.has_changed_since)}
+        )
 
     def mask(self, catalog: Catalog, read_at: int) -> np.ndarray:
         """Which items are available."""
-        mask, holding = _listed(catalog).copy(), self._reports(catalog, read_at).query("holds")
-        mask[holding["row"]] = holding["available"]
+        mask, holding = _listed(catalog).copy(), self._holding(catalog, read_at)
+        mask[list(holding)] = list(holding.values())
         return mask
 
-    def _reports(self, catalog: Catalog, read_at: int) -> pd.DataFrame:
+    def _holding(self, catalog: Catalog, read_at: int) -> dict[int, bool]:
+        return {own.row: own.available for own in self._reports(catalog, read_at) if own.holds}
+
+    def _reports(self, catalog: Catalog, read_at: int) -> Iterator[Report]:
         """Those on the catalogue's items, the latest last."""
-        changes = {key: record.value for key, record in self.records.items() if key.startswith(CHANGE)}
-        reports = [
-            (item, *record.value, record.time, changes.get(CHANGE + item, 0))
-            for key, record in self.records.items()
-            if (item := key.removeprefix(REPORT)) != key
-        ]
-        table = pd.DataFrame(reports, columns=[*COLUMNS]).astype(COLUMNS).sort_values("time")
-        table = table.assign(row=catalog.rows_of_either(table["name"], table["item"])).query("row >= 0")
-        differs = _listed(catalog)[table["row"]] != table["listed"]
-        has_differed = (table["time"] < table["changed"]) & (table["changed"] <= read_at)
-        return table.assign(holds=(read_at < table["time"]) | ~(differs | has_differed))
+        records, listed = self.records, _listed(catalog)
+        for key, (time, value) in sorted(records.items(), key=lambda entry: entry[1].time):
+            if (item := key.removeprefix(REPORT)) == key:
+                continue
+            available, was_listed, lasting_name = value
+            if (row := catalog.row_of_either(lasting_name, item)) >= 0:
+                changed = records[CHANGE + item].value if CHANGE + item in records else 0
+                is_outdated = listed[row] != was_listed or time < changed <= read_at
+                yield Report(item, row, available, read_at < time or not is_outdated, changed >= time)
 
 
 def _listed(catalog: Catalog) -> np.ndarray:

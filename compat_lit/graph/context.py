@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import scipy.sparse as sp
@@ -30,13 +31,13 @@ class Context:
     def grown(self, count: int, outfits: Groups) -> "Context":
         """With `count` more nodes and these outfits. What is known of the others is not worked out again."""
         old, size = self.outfits, self.size + count
-        offsets = np.concatenate([old.offsets, old.offsets[-1] + outfits.offsets[1:]])
-        joined = Groups(offsets, np.concatenate([old.members, outfits.members])) if len(outfits) else old
+        joined = Groups.join(old, outfits) if len(outfits) else old
         starts, members = np.pad(self.memberships.offsets, (0, count), "edge"), self.memberships.members
         if len(outfits):
             order = np.argsort(outfits.members, kind="stable")
-            nodes = outfits.members[order]
-            members = np.insert(members, starts[nodes + 1], len(old) + outfits.owners[order])
+            nodes, numbers = outfits.members[order], len(old) + outfits.owners[order]
+            kept = np.split(members, starts[nodes + 1])  # np.insert would take several passes
+            members = np.concatenate([*chain(*zip(kept, numbers[:, None], strict=False)), kept[-1]])
             starts += np.repeat(np.arange(len(nodes) + 1), np.diff(nodes + 1, prepend=0, append=size + 1))
         grown = Context(joined, size)
         vars(grown).update(popularity=np.diff(starts), memberships=Groups(starts, members))

@@ -13,7 +13,7 @@ from torch.nn.functional import normalize
 
 from compat_lit.graph.context import Context
 from compat_lit.models.encoding import Encoding
-from compat_lit.models.rows import Patched, Table, Tables, rows_from, take_rows
+from compat_lit.models.rows import Patched, Table, take_rows
 from compat_lit.models.scorer import Scorer
 from compat_lit.models.vector_index import VectorIndex
 from data_prep.catalog import Catalog
@@ -104,16 +104,17 @@ class Model(nn.Module, ABC):
         return [self.encode(inputs, context)]
 
     def changed_states(
-        self, before: Encoding, inputs: Tables, context: Context, changed: np.ndarray, is_lasting: bool
+        self, before: Encoding, inputs: Inputs, context: Context, changed: np.ndarray, is_lasting: bool
     ) -> list[Table]:
         """`states` for a graph that differs only in the `changed` nodes, for good or for one call."""
         first_new = before.context.size
         if changed[0] < first_new or context.popularity[changed].any():
-            return self.states({name: rows_from(table, 0) for name, table in inputs.items()}, context)
-        new = {name: rows_from(table, first_new) for name, table in inputs.items()}
+            return self.states(inputs, context)
+        new = {name: table[first_new:] for name, table in inputs.items()}
         vectors = self.encode(new, Context.empty(len(changed)))
-        patched = Patched(before.vectors, changed, lambda rows: take_rows(vectors, rows - first_new))
-        return [patched.merged() if is_lasting else patched]
+        patched = Patched(before.vectors, changed, lambda rows: vectors, is_lasting)
+        take_rows(patched, changed)  # now, since a later patch could not compute these rows
+        return [patched]
 
     def appearance(self, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
         """Unit vectors that are near each other for items that look alike."""
@@ -126,7 +127,7 @@ class Model(nn.Module, ABC):
         return vectors
 
     @abstractmethod
-    def decoder(self, inputs: Tables, context: Context, vectors: Table) -> Scorer: ...
+    def decoder(self, inputs: Inputs, context: Context, vectors: Table) -> Scorer: ...
 
     def scorer(self, inputs: Inputs, context: Context) -> Scorer:
         with torch.no_grad():
@@ -143,7 +144,7 @@ class Model(nn.Module, ABC):
         return None
 
     @torch.no_grad()
-    def reencoded(self, before: Encoding, inputs: Tables, context: Context, is_lasting: bool) -> Encoding:
+    def reencoded(self, before: Encoding, inputs: Inputs, context: Context, is_lasting: bool) -> Encoding:
         """For more items or other outfits."""
         if not len(changed := context.differing(before.context)):
             return before
@@ -152,7 +153,7 @@ class Model(nn.Module, ABC):
         return Encoding(inputs, context, states, scorer, before.index, before.origin or before)
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+        return torch.from_numpy(np.asarray(array)).to(self.device)
 
 
 def build_module(settings: Mapping[str, Any], prefix: str, *sizes: int, **offered: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from compat_lit.graph.context import Context
-from compat_lit.models.rows import Table, Tables, length, take_rows
+from compat_lit.models.rows import Patched, Table, take_rows
 from compat_lit.models.scorer import Scorer
 from compat_lit.models.vector_index import VectorIndex
 
@@ -16,7 +16,7 @@ INDEX_ARRAYS = ("codebook", "codes", "parts")
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    inputs: Tables
+    inputs: dict[str, np.ndarray]
     context: Context
     states: list[Table]  # what a change needs of the earlier layers, and then the vectors
     scorer: Scorer
@@ -27,6 +27,11 @@ class Encoding:
     @property
     def vectors(self) -> Table:
         return self.states[-1]
+
+    def split_by_index(self, pool: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of some nodes in rising order, those that the index has, and the others."""
+        count = pool.searchsorted(len(self.index.parts) if self.index else 0)
+        return pool[:count], pool[count:]
 
     def arrays(self) -> dict[str, np.ndarray]:
         """For storing, apart from the inputs and the context."""
@@ -42,6 +47,6 @@ def from_arrays(arrays: dict[str, np.ndarray]) -> tuple[list[np.ndarray], Vector
 
 
 def _whole(table: Table) -> np.ndarray:
-    if isinstance(table, tuple):
-        table = take_rows(table, np.arange(length(table)))
+    if isinstance(table, Patched):
+        table = take_rows(table, np.arange(len(table)))
     return table if isinstance(table, np.ndarray) else table.cpu().numpy()

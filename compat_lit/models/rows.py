@@ -1,84 +1,84 @@
 """Rows of tables that are too large to copy whenever a few of their rows change."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable
+from threading import Lock
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding
 
-
-class Stacked(NamedTuple):
-    """One table: the rows of `known`, and then those of `new`."""
-
-    known: np.ndarray
-    new: np.ndarray
+IN_BASE, STALE = 0, -1  # a row's place. Any other is its number among the kept rows, from 1.
+FEW_ROWS = 1024  # are computed together, since most of them will be needed, and each pass has its overhead
+MOST_UNUSED = 4096  # kept rows, beyond as many as are in use
 
 
-class Patched(NamedTuple):
-    """`base`, but for some `rows`, which may lie past its end. They are computed when they are taken."""
+class _Kept:
+    """Rows that are only ever appended to, so that the versions of a table can share them."""
 
-    base: "Table"
-    rows: np.ndarray  # in rising order, and not empty
-    compute: Callable[[np.ndarray], Tensor]  # for distinct rows in rising order
+    def __init__(self, values: Tensor) -> None:
+        self.values, self.count, self.lock = values, len(values), Lock()
 
-    def computed(self) -> "Patched":
-        """With its rows computed now, once."""
-        return self._replace(compute=_look_up(self.rows, self.compute(self.rows)))
-
-    def merged(self, most: float = np.inf) -> "Patched":
-        """With the patches below it as one, which is computed now unless it has more than `most` rows.
-
-        In that case `compute` must be right for their rows too.
-        """
-        base, rows = self.base, self.rows
-        while isinstance(base, Patched):
-            rows = np.union1d(rows, base.rows)
-            base = base.base
-        return Patched(
-            base, rows, self.compute if len(rows) > most else _look_up(rows, take_rows(self, rows))
-        )
+    def append(self, rows: Tensor) -> np.ndarray:
+        """Their places."""
+        start, end = self.count, self.count + len(rows)
+        if end > len(self.values):
+            larger = rows.new_empty(2 * end, rows.shape[1])
+            larger[:start] = self.values[:start]
+            self.values = larger
+        self.values[start:end], self.count = rows, end
+        return np.arange(start, end) + 1
 
 
-def _look_up(rows: np.ndarray, values: Tensor) -> Callable[[np.ndarray], Tensor]:
-    return lambda wanted: take_rows(values, np.searchsorted(rows, wanted))
+class Patched:
+    """`base`, but for the `changed` rows, which may lie past its end. Each is computed when first taken.
+
+    `changed` is in rising order, and so are the distinct rows that `compute` is asked for. A lasting patch
+    takes the place of any below it, so it must also be able to compute what that one has not.
+    """
+
+    def __init__(
+        self, base: "Table", changed: np.ndarray, compute: Callable[[np.ndarray], Tensor], is_lasting: bool
+    ) -> None:
+        self.base, self.compute = base, compute
+        self.places = np.zeros(max(len(base), changed[-1] + 1), np.int32)
+        self._together = changed if len(changed) <= FEW_ROWS else changed[:0]
+        self._kept = _Kept(take_rows(base, changed[:0]))
+        if is_lasting and isinstance(base, Patched):
+            self._take_over(base)
+        self.places[changed] = STALE
+
+    def _take_over(self, patch: "Patched") -> None:
+        with patch._kept.lock:
+            self.base, self._kept, self.places[: len(patch)] = patch.base, patch._kept, patch.places
+            in_use = np.flatnonzero(self.places > 0)
+            if self._kept.count > 2 * len(in_use) + MOST_UNUSED:
+                self._kept = _Kept(take_rows(self._kept.values, self.places[in_use] - 1))
+                self.places[in_use] = np.arange(len(in_use)) + 1
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def take(self, rows: np.ndarray, columns: slice) -> Tensor:
+        is_patched = self.places[rows] != IN_BASE
+        taken = take_rows(self.base, np.where(is_patched, 0, rows), columns)
+        if len(patched := rows[is_patched]):
+            with self._kept.lock:
+                if len(stale := patched[self.places[patched] == STALE]):
+                    stale = np.union1d(stale, self._together)
+                    self.places[stale], self._together = self._kept.append(self.compute(stale)), stale[:0]
+                values = take_rows(self._kept.values, self.places[patched] - 1, columns)
+            taken[torch.from_numpy(is_patched)] = values
+        return taken
 
 
-Table = np.ndarray | Tensor | Stacked | Patched
-Tables = Mapping[str, Table]
-
-
-def length(table: Table) -> int:
-    match table:
-        case Stacked():
-            return len(table.known) + len(table.new)
-        case Patched():
-            return max(length(table.base), int(table.rows[-1]) + 1)
-    return len(table)
+Table = np.ndarray | Tensor | Patched
 
 
 def take_rows(table: Table, rows: np.ndarray, columns: slice = slice(None)) -> Tensor:
     """`table[rows, columns]`, with a gradient that is quick and the same on every run."""
-    if isinstance(table, Stacked):
-        first_new = len(table.known)
-        taken, new = take_rows(table.known, rows.clip(max=first_new - 1), columns), rows >= first_new
-        taken[torch.from_numpy(new)] = take_rows(table.new, rows[new] - first_new, columns)
-        return taken
     if isinstance(table, Patched):
-        taken = take_rows(table.base, rows.clip(max=length(table.base) - 1), columns)
-        is_patched = table.rows.take(np.searchsorted(table.rows, rows), mode="clip") == rows
-        if is_patched.any():
-            distinct, places = np.unique(rows[is_patched], return_inverse=True)
-            taken[torch.from_numpy(is_patched)] = take_rows(table.compute(distinct), places, columns)
-        return taken
-    if isinstance(table, np.ndarray):
-        return torch.from_numpy(table[rows, columns])
-    return embedding(torch.as_tensor(rows, device=table.device), table[:, columns])
-
-
-def rows_from(table: Table, first: int) -> np.ndarray:
-    """Of a table of inputs, as one array."""
-    if not isinstance(table, Stacked):
-        return np.asarray(table)[first:]
-    return np.concatenate([table.known[first:], table.new])
+        return table.take(rows, columns)
+    if isinstance(table, Tensor):
+        return embedding(torch.as_tensor(rows, device=table.device), table[:, columns])
+    return torch.from_numpy(table[rows, columns])

@@ -32,7 +32,7 @@ class Scorer(ABC):
         return self.score(queries, pool[None])
 
     def retrieve(self, queries: Groups, pool: np.ndarray, count: int, encoding: Any) -> Scored:
-        """`search` among candidates that hold each query's `count` best. `encoding` may have an index."""
+        """`search` among candidates that hold each query's `count` best. `pool` is in rising order."""
         return pool[None], self.search(queries, pool)
 
     def fits(self, outfits: Groups) -> np.ndarray:

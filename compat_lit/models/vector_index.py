@@ -52,7 +52,8 @@ class VectorIndex:
         """
         import faiss
 
-        queries = np.pad(queries, [(0, 0), (0, self._width - queries.shape[1])])
+        if lacking := self._width - queries.shape[1]:
+            queries = np.pad(queries, [(0, 0), (0, lacking)])
         parts, found = self.parts[pool], []
         for part, size in enumerate(np.bincount(parts).tolist()):
             if not size:

@@ -1,6 +1,7 @@
 """A catalogue's rules as arrays: which slots an outfit may take or lacks, and how far it breaks them."""
 
 from collections.abc import Mapping
+from copy import copy
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -44,8 +45,6 @@ class Constraints:
         members = slot_members(rules.slots, categories)
         number = {name: slot for slot, name in enumerate(members)}
         self.slot_of_category = slot_numbers(members, categories)
-        self.slot_of_item = self.slot_of_category[catalog.codes("category")]
-        self.rows = Groups.from_owners(self.slot_of_item)
         self.usage = by_category.merged(self.slot_of_category)
 
         usual_limit = MAX_OUTFIT_ITEMS if overrides is False else 1
@@ -56,8 +55,21 @@ class Constraints:
         self.excluded |= self.excluded.T
         whole_looks = (list(dict.fromkeys(number[name] for name in own)) for own in rules.whole_looks)
         self.whole_looks = [own for own in whole_looks if not self.excluded[np.ix_(own, own)].any()]
-        self.kept = KeptAttributes.of(catalog, rules.keep_to)
-        self.preferred = KeptAttributes.of(catalog, rules.prefer)
+        self._place_items(catalog, catalog.codes("category"))
+
+    def with_items(self, catalog: Catalog, categories: np.ndarray) -> "Constraints":
+        """For further items. The rules stay, unless the codes of the `categories` show a new one."""
+        if categories.max() >= len(self.slot_of_category):
+            return Constraints(catalog)
+        changed = copy(self)
+        changed._place_items(catalog, categories)
+        return changed
+
+    def _place_items(self, catalog: Catalog, categories: np.ndarray) -> None:
+        self.slot_of_item = self.slot_of_category[categories]
+        self.rows = Groups.from_owners(self.slot_of_item)
+        self.kept = KeptAttributes.of(catalog, self.rules.keep_to)
+        self.preferred = KeptAttributes.of(catalog, self.rules.prefer)
         self._shares = lru_cache(1024)(self._shares_beside)
 
     def open_slots(self, slots: np.ndarray) -> np.ndarray:

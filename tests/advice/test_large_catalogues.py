@@ -15,9 +15,9 @@ from compat_lit import Stylist
 from compat_lit.advice import encoded
 from compat_lit.advice.encoded import EncodedCatalog
 from compat_lit.graph.context import Context
+from compat_lit.models import rows
 from compat_lit.models.ranker import network, scorer, walks
-from compat_lit.models.ranker.reach import listeners
-from compat_lit.models.rows import rows_from, take_rows
+from compat_lit.models.rows import take_rows
 from compat_lit.run import Run
 from data_prep import matrix
 from data_prep.groups import Groups
@@ -37,7 +37,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def run(folder, monkeypatch):
-    for name, value in (("EXACT_UP_TO", 100), ("INDEXED_SHORTLIST", 96)):
+    for name, value in (("EXACT_UP_TO", 100), ("INDEXED_SHORTLIST", 128), ("PARTNERS", 64)):
         monkeypatch.setattr(scorer, name, value)
     for name, value in (("EXACT_LIKENESS_UP_TO", 100), ("LIKENESS_SHORTLIST", 48)):
         monkeypatch.setattr(encoded, name, value)
@@ -70,19 +70,17 @@ def test_a_plain_call_imports_nothing_that_encodes_or_trains(folder):
 
 @pytest.mark.parametrize("at_once", [0, 50_000])
 def test_own_outfits_and_new_items_encode_a_neighbourhood_to_the_same_effect(run, monkeypatch, at_once):
-    monkeypatch.setattr(network, "MOST_FOR_ONE_CALL", at_once)
+    monkeypatch.setattr(rows, "FEW_ROWS", at_once)
     new = np.float32(run.catalog.features[7]) + 0.01
     worn = run.catalog.ids[run.catalog.groups[0][0]]
     encoding = EncodedCatalog(run).request([[new]], [[worn, "blue-1-149", new], ["red-2-9", worn]]).encoding
-    assert len(encoding.vectors.rows) < len(run.catalog) / 2
-    assert_is_as_if_encoded_whole(
-        encoding, run.model, {k: rows_from(t, 0) for k, t in encoding.inputs.items()}
-    )
+    assert np.count_nonzero(encoding.vectors.places) < len(run.catalog) / 2
+    assert_is_as_if_encoded_whole(encoding, run.model, {k: np.asarray(t) for k, t in encoding.inputs.items()})
 
 
-@pytest.mark.parametrize("most_patched", [0, 50_000])
-def test_approvals_withdrawals_and_additions_equal_starting_afresh(run, monkeypatch, most_patched):
-    monkeypatch.setattr(network, "MOST_KEPT", most_patched)
+@pytest.mark.parametrize("most_unused", [-50_000, 50_000])
+def test_approvals_withdrawals_and_additions_equal_starting_afresh(run, monkeypatch, most_unused):
+    monkeypatch.setattr(rows, "MOST_UNUSED", most_unused)
     stylist, rng = Stylist(run), np.random.default_rng(0)
     decisions = [stylist.decide("approve", rng.choice(run.catalog.ids, 3, replace=False)) for _ in range(3)]
     stylist.withdraw(decisions[1])
@@ -154,10 +152,13 @@ def test_the_walks_shortlist_has_partners_and_what_looks_like_them(run):
     marked = (
         features[:, [walks.CHANCE, walks.KNN_CHANCE, walks.MARKS, walks.MARKS + 2]].any(axis=1) & is_in_pool
     )
-    found = encoding.scorer.pair_features.partners(query, is_in_pool, listeners(encoding), len(nodes))[0]
-    assert marked.sum() > 20 and set(nodes[marked]) <= set(found) <= {-1, *nodes[is_in_pool]}
-    few = encoding.scorer.pair_features.partners(query, is_in_pool, listeners(encoding), 5)[0]
-    assert len(set(few)) == 5 and marked[few].all()
+    others, with_partners = nodes[None, 1::2], encoding.scorer.pair_features.with_partners
+    (found,) = with_partners(query, others, nodes[is_in_pool], others.size, encoding)
+    assert marked.sum() > 20 and set(nodes[marked]) <= set(found) - set(others[0]) <= set(nodes[is_in_pool])
+    (few,) = with_partners(query, others, nodes[is_in_pool], 5, encoding)
+    assert np.array_equal(few[:-5], others[0, :-5]) and len(set(few[-5:])) == 5 and marked[few[-5:]].all()
+    (again,) = with_partners(query, few[None, ::-1], nodes[is_in_pool], 5, encoding)
+    assert sorted(again) == sorted(few)
 
 
 def test_what_was_bought_with_the_query_is_on_the_shortlist(run):
@@ -185,8 +186,22 @@ def test_what_a_call_or_a_reload_leaves_is_freed_without_the_garbage_collector(f
         gc.enable()
 
 
-def test_a_large_matrix_stays_on_disk_when_an_item_is_added(run, monkeypatch):
-    monkeypatch.setattr(matrix, "LARGE_BYTES", 0)
-    own = run.catalog.features
-    features = Stylist(run).add([{"item_id": "new", "features": own[3]}]).catalog.features
-    assert isinstance(features, np.memmap) and np.array_equal(features, np.vstack([own, own[3]]))
+def test_added_items_copy_none_of_the_large_tables(run):
+    own, stylist = run.catalog.features, Stylist(run)
+    for row in (3, 4):
+        stylist.add([{"item_id": f"new-{row}", "features": own[row]}])
+    features = stylist.catalog.features
+    assert matrix.stored_part(features) is own and np.array_equal(features, np.vstack([own, own[3:5]]))
+    assert matrix.stored_part(stylist._encoded.run.inputs["visual"]) is run.inputs["visual"]
+
+
+@pytest.mark.parametrize(
+    "key",
+    [2, 6, -1, slice(3, None), slice(None, 0), [6, 0, 5], np.array([[1, 6], [5, 5]]), np.arange(7) % 2 == 0],
+)
+def test_a_stacked_matrix_reads_like_the_joined_one(key):
+    known, new = np.arange(15, dtype=np.float16).reshape(5, 3), np.full((2, 3), [[0.1], [0.2]], np.float32)
+    stacked, joined = matrix.with_more_rows(known, new), np.vstack([known, new])
+    np.testing.assert_array_equal(stacked[key], joined[key], strict=True)
+    np.testing.assert_array_equal(stacked[key, 1:], joined[key, 1:], strict=True)
+    np.testing.assert_array_equal(matrix.with_more_rows(known[:, 0], new[:, 0])[key], joined[:, 0][key])

@@ -12,6 +12,7 @@ from compat_lit.models.base import build_module
 from compat_lit.models.pair_decoder import PairDecoder
 from compat_lit.models.ranker import knn, walks
 from compat_lit.models.ranker import layer as ranker
+from compat_lit.models.ranker.graph import ranker_graph
 from compat_lit.models.ranker.pair_features import PairFeatures
 from data_prep.groups import Groups
 from tests.support import random_groups
@@ -89,7 +90,7 @@ def test_a_ranker_layer_equals_its_formula(monkeypatch, targets_at_once):
     knn_index, knn_weight = nearest_of_all(unit_rows(rng, size, 4), 3)
     model = build_module(settings("model.width=6")["model"], "model.", 4)
     graph, layer = (
-        ranker.ranker_graph({"knn_index": knn_index, "knn_weight": knn_weight}, context),
+        ranker_graph({"knn_index": knn_index, "knn_weight": knn_weight}, context),
         model.layers[0],
     )
     h = torch.randn(size, 6, requires_grad=True)

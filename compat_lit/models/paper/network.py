@@ -17,7 +17,7 @@ from compat_lit.models.dropout import dropout_matmul
 from compat_lit.models.layers import build_layer
 from compat_lit.models.pair_decoder import PairDecoder, PairScorer
 from compat_lit.models.paper.layer import GraphConv
-from compat_lit.models.rows import Table, Tables
+from compat_lit.models.rows import Table
 from compat_lit.models.scorer import Scorer
 
 
@@ -82,5 +82,5 @@ class PaperModel(Model):
             z = block.across_edges(block.per_node(z), adjacency)
         return z
 
-    def decoder(self, inputs: Tables, context: Context, vectors: Table) -> Scorer:
+    def decoder(self, inputs: Inputs, context: Context, vectors: Table) -> Scorer:
         return PairScorer(self.pairs, vectors)

@@ -9,9 +9,10 @@ from compat_lit.models.base import Inputs, Scaler
 from compat_lit.models.ranker.knn import NO_NEIGHBOUR, nearest
 from compat_lit.models.ranker.tags import Tags, value_keys
 from compat_lit.models.ranker.visual import VisualVectors
-from compat_lit.models.rows import Stacked, Table, take_rows
+from compat_lit.models.rows import take_rows
 from data_prep.catalog import Catalog
 from data_prep.groups import Groups
+from data_prep.matrix import with_more_rows
 
 SHARPNESS = 4  # in a vote, a neighbour at cosine c counts exp(SHARPNESS · (c − 1)) as much as the item itself
 # Each is (items, neighbours).
@@ -49,7 +50,7 @@ class ItemFeaturizer(nn.Module):
             np.concatenate([among[name], own[name]]) if among else own[name]
             for name in ("category", "eligible")
         )
-        visual = Stacked(among["visual"], own["visual"]) if among else own["visual"]
+        visual = with_more_rows(among["visual"], own["visual"]) if among else own["visual"]
         for rows, details in self._by_category(visual, categories, own["category"]):
             asking = np.flatnonzero(rows >= first)
             for name, values in _neighbours(rows, details, eligible, asking, self.neighbours).items():
@@ -58,11 +59,15 @@ class ItemFeaturizer(nn.Module):
 
     def linked(self, inputs: Inputs, outfits: Groups) -> Inputs:
         """Items are compared only with those that have become eligible, unless they have lost a neighbour."""
-        before, eligible = inputs["eligible"], self._eligible(outfits, len(inputs["visual"]))
+        before, eligible = np.asarray(inputs["eligible"]), self._eligible(outfits, len(inputs["visual"]))
         if np.array_equal(eligible, before):
             return inputs
-        linked = inputs | {"eligible": eligible} | {name: inputs[name].copy() for name in KNN_TYPES}
-        categories, is_gained, is_lost = inputs["category"], eligible & ~before, before & ~eligible
+        linked = inputs | {"eligible": eligible} | {name: np.array(inputs[name]) for name in KNN_TYPES}
+        categories, is_gained, is_lost = (
+            np.asarray(inputs["category"]),
+            eligible & ~before,
+            before & ~eligible,
+        )
         for rows, details in self._by_category(inputs["visual"], categories, categories[eligible != before]):
             count = min(self.neighbours, int(is_gained[rows].sum()))
             _merge(linked, rows, _neighbours(rows, details, is_gained, np.arange(len(rows)), count))
@@ -75,7 +80,7 @@ class ItemFeaturizer(nn.Module):
         return np.bincount(outfits.members, minlength=items) >= self.worn_neighbours
 
     def _by_category(
-        self, visual: Table, categories: np.ndarray, wanted: np.ndarray
+        self, visual: np.ndarray, categories: np.ndarray, wanted: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The rows of each, with the vectors by which neighbours are found."""
         for category in np.unique(wanted) if self.neighbours else ():

@@ -1,14 +1,10 @@
-"""The ranker's graph, and the layers that pass messages over it."""
+"""The layers that pass messages over the ranker's graph."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from compat_lit.graph import backend
 from compat_lit.graph.adjacency import Adjacency, aggregate
-from compat_lit.graph.context import Context
-from compat_lit.models.rows import Tables, take_rows
 from compat_lit.models.scorer import chunks
 
 TARGETS_AT_ONCE = 131_072  # more than a sampled step has, since each block's gradient covers all sources
@@ -16,25 +12,6 @@ OWN, PARTNERS, NEAREST = 0, 1, 2  # what a node hears from: itself, its outfits,
 RELATIONS = 3
 KNN_SLACK = 0.2  # added to their total weight, so that neighbours that are not very near count for little
 FIRST_GATES = [[1.0], [0.3]]  # partners say more about what goes with an item than visual neighbours do
-
-
-def ranker_graph(inputs: Tables, context: Context, into: np.ndarray | None = None) -> backend.Graph:
-    """The edges `into` some nodes or all. Each has a `shared` or a `knn_weight`, and 0 as the other.
-
-    From a partner j: shared outfits / √(outfits of j), so that popular items count for less.
-    """
-    partners = context.cooccurrence.tocoo() if into is None else context.partners(into)
-    into = np.arange(context.size) if into is None else into
-    usable = slice(None if context.copies is None else 0)  # no copy stands for a visual neighbour
-    knn_index = take_rows(inputs["knn_index"], context.items[into])[:, usable].numpy()
-    knn_weight = take_rows(inputs["knn_weight"], context.items[into])[:, usable].numpy()
-    sources = np.concatenate([partners.col, knn_index.ravel()], dtype=np.int64)
-    targets = np.concatenate([into[partners.row], into.repeat(knn_index.shape[1])])
-    graph = backend.dgl.graph((torch.from_numpy(sources), torch.from_numpy(targets)), num_nodes=context.size)
-    shared = partners.data / np.sqrt(context.popularity[partners.col], dtype=np.float32)
-    graph.edata["shared"] = torch.from_numpy(np.pad(shared, (0, knn_index.size)))
-    graph.edata["knn_weight"] = torch.from_numpy(np.pad(knn_weight.ravel(), (len(shared), 0)))
-    return graph
 
 
 class RankerLayer(nn.Module):

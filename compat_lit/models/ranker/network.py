@@ -19,20 +19,19 @@ from compat_lit.models.encoding import Encoding
 from compat_lit.models.layers import build_layer
 from compat_lit.models.ranker.decoder import NODES_AT_ONCE, RankerDecoder
 from compat_lit.models.ranker.featurizer import ItemFeaturizer
-from compat_lit.models.ranker.layer import ResidualBlock, ranker_graph
+from compat_lit.models.ranker.graph import ranker_block, ranker_graph
+from compat_lit.models.ranker.layer import ResidualBlock
 from compat_lit.models.ranker.orders import bought_together
 from compat_lit.models.ranker.reach import reached, relinked
 from compat_lit.models.ranker.scorer import RankerScorer
 from compat_lit.models.ranker.tags import VOCABULARY
-from compat_lit.models.rows import Patched, Table, Tables, take_rows
+from compat_lit.models.rows import Patched, Table, take_rows
 from compat_lit.models.scorer import chunks
 from compat_lit.models.vector_index import VectorIndex
 from data_prep.catalog import Catalog
 from data_prep.groups import Groups
 
 INDEXED_ABOVE = 16_000  # items
-# Changed rows that are computed at once. Of more, each call computes those that it needs.
-MOST_FOR_ONE_CALL, MOST_KEPT = 4096, 50_000
 TAG_DROPOUT = 0.1  # new photos come without attributes
 TAG_DEVIATION = 0.2  # of a tag's first embedding, so that the photo leads
 
@@ -67,19 +66,19 @@ class Ranker(Model):
         )
         self.ranking = RankerDecoder(width, clues, prior)
 
-    def forward(self, inputs: Tables, context: Context, neighbourhood: Neighbourhood) -> Tensor:
+    def forward(self, inputs: Inputs, context: Context, neighbourhood: Neighbourhood) -> Tensor:
         """The states of the neighbourhood's first nodes, as (nodes, width)."""
         h = self._embed(inputs, context, neighbourhood.nodes)
         for layer, adjacency in zip(self.layers, neighbourhood.to(self.device).layers, strict=True):
             h = layer(h, adjacency)
         return h
 
-    def _embed(self, inputs: Tables, context: Context, nodes: np.ndarray) -> Tensor:
+    def _embed(self, inputs: Inputs, context: Context, nodes: np.ndarray) -> Tensor:
         return torch.cat(
             [self._embed_part(inputs, context, nodes[p]) for p in chunks(len(nodes), NODES_AT_ONCE)]
         )
 
-    def _embed_part(self, inputs: Tables, context: Context, nodes: np.ndarray) -> Tensor:
+    def _embed_part(self, inputs: Inputs, context: Context, nodes: np.ndarray) -> Tensor:
         """h⁰ = dropout(visual) · P + Σ tag embeddings + U · [log(1 + outfits), is in no outfit]"""
         items = context.items[nodes]
         visual = take_rows(inputs["visual"], items).to(self.device)
@@ -120,30 +119,26 @@ class Ranker(Model):
         return [*states[:-1], self.ranking.item_vectors(states[-1])]
 
     def changed_states(
-        self, before: Encoding, inputs: Tables, context: Context, changed: np.ndarray, is_lasting: bool
+        self, before: Encoding, inputs: Inputs, context: Context, changed: np.ndarray, is_lasting: bool
     ) -> list[Table]:
-        """A change travels one edge further at each layer, and only the nodes that it reaches are encoded."""
-
+        """A change travels one edge further at each layer. A node that it reaches is encoded on demand."""
         states: list[Table] = []
         with_other_edges = relinked(before.inputs, inputs)
         for depth, base in enumerate(before.states):
             if depth:
                 changed = reached(before, context, changed, with_other_edges)
-            patched = Patched(base, changed, partial(self._state, inputs, context, states[-1:], depth))
-            if is_lasting:
-                states.append(patched.merged(MOST_KEPT if depth == len(self.layers) else np.inf))
-            else:
-                states.append(patched.computed() if len(changed) <= MOST_FOR_ONE_CALL else patched)
+            compute = partial(self._state, inputs, context, states[-1:], depth)
+            states.append(Patched(base, changed, compute, is_lasting))
         return states
 
     @torch.no_grad()
     def _state(
-        self, inputs: Tables, context: Context, below: list[Table], depth: int, nodes: np.ndarray
+        self, inputs: Inputs, context: Context, below: list[Table], depth: int, nodes: np.ndarray
     ) -> Tensor:
         """These nodes' rows of `states[depth]`, from the table `below` it, if there is one."""
         if below:
-            around = Neighbourhood.around(nodes, 1, partial(ranker_graph, inputs, context)).to(self.device)
-            h = self.layers[depth - 1](take_rows(below[0], around.nodes), around.layers[0])
+            sources, adjacency = ranker_block(inputs, context, nodes)
+            h = self.layers[depth - 1](take_rows(below[0], sources), adjacency.to(self.device))
         else:
             h = self._embed(inputs, context, nodes)
         return self.ranking.item_vectors(h) if depth == len(self.layers) else h
@@ -151,11 +146,11 @@ class Ranker(Model):
     def index(self, inputs: Inputs, context: Context, vectors: Table) -> VectorIndex | None:
         if context.size <= INDEXED_ABOVE:
             return None
-        parts = pd.factorize(inputs["category"])[0].astype(np.int32)
+        parts = pd.factorize(np.asarray(inputs["category"]))[0].astype(np.int32)
         return VectorIndex.build(self.decoder(inputs, context, vectors).shortlist_keys, parts)
 
     def embeddings(self, inputs: Inputs, vectors: Tensor) -> Tensor:
         return self.ranking.embeddings(self.tensor(inputs["visual"]), vectors)
 
-    def decoder(self, inputs: Tables, context: Context, vectors: Table) -> RankerScorer:
+    def decoder(self, inputs: Inputs, context: Context, vectors: Table) -> RankerScorer:
         return RankerScorer(self.ranking, vectors, context, inputs)

@@ -4,7 +4,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from compat_lit.models.base import Inputs
-from compat_lit.models.rows import Tables, length, take_rows
 from data_prep.catalog import Catalog
 from data_prep.groups import Groups
 
@@ -34,10 +33,10 @@ def bought_together(catalog: Catalog, among: Inputs | None) -> Inputs:
 
 
 class OrderEvidence:
-    def __init__(self, inputs: Tables, items: np.ndarray) -> None:
+    def __init__(self, inputs: Inputs, items: np.ndarray) -> None:
         """`items` has each node's row of the inputs."""
         self.index, self.evidence, self.items = inputs["bought_index"], inputs["bought_evidence"], items
-        self.has_orders = take_rows(self.index, items[:0]).shape[1] > 0
+        self.has_orders = self.index.shape[1] > 0
 
     def partners(self, queries: Groups) -> np.ndarray:
         """A row for each query with what was bought with its items. Item 0 fills it."""
@@ -45,20 +44,17 @@ class OrderEvidence:
             return np.zeros((len(queries), 0), np.int64)
         places = np.minimum(np.arange(queries.sizes.max()), queries.sizes[:, None] - 1)
         members = self.items[queries.members[queries.offsets[:-1, None] + places]]
-        return take_rows(self.index, members).numpy().reshape(len(queries), -1)
+        return self.index[members].reshape(len(queries), -1)
 
     def __call__(self, queries: Groups, candidates: np.ndarray) -> np.ndarray | float:
         """WEIGHT · Σ evidence / √|query|, as (queries, C). `candidates` is (queries, C) or (1, C)."""
         if not self.has_orders:
             return 0.0
-        index, evidence = (
-            take_rows(table, self.items[queries.members]).numpy() for table in (self.index, self.evidence)
-        )
+        items = self.items[queries.members]
+        index, evidence = self.index[items], self.evidence[items]
         values = WEIGHT * evidence / np.sqrt(queries.sizes[queries.owners, None], dtype=np.float32)
         owners = np.repeat(queries.owners, index.shape[1])
-        sums = sp.csr_array(
-            (values.ravel(), (owners, index.ravel())), shape=(len(queries), length(self.index))
-        )
+        sums = sp.csr_array((values.ravel(), (owners, index.ravel())), shape=(len(queries), len(self.index)))
         if len(candidates) == 1:
             return sums[:, self.items[candidates[0]]].toarray()
         return sums[np.arange(len(queries))[:, None], self.items[candidates]].toarray()

@@ -5,10 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 
 from compat_lit.graph.context import Context
+from compat_lit.models.base import Inputs
+from compat_lit.models.encoding import Encoding
+from compat_lit.models.ranker.reach import listeners
 from compat_lit.models.ranker.walks import (
     INDEX,
     PAIR_FEATURES,
@@ -16,17 +18,17 @@ from compat_lit.models.ranker.walks import (
     Arrays,
     Visits,
     find_pair_features,
-    find_partners,
+    put_partners,
 )
-from compat_lit.models.rows import Stacked, Tables, take_rows
 from data_prep.groups import Groups
+from data_prep.matrix import Stacked
 
 QUERIES_PER_THREAD = 256  # with fewer, starting a thread costs more than it saves
 _spare_visits: list[Visits] = []
 
 
 class PairFeatures:
-    def __init__(self, context: Context, inputs: Tables) -> None:
+    def __init__(self, context: Context, inputs: Inputs) -> None:
         outfits, nodes = context.outfits, context.memberships
         self.graph = (
             outfits.offsets,
@@ -54,19 +56,27 @@ class PairFeatures:
             with _borrowed_visits(self.size) as outfits, _borrowed_visits(self.size) as nodes:
                 find_pair_features(arrays, outfits, nodes, *asked, thread, threads, features, known)
 
-        with ThreadPoolExecutor(threads) as pool:
-            list((pool.map if threads > 1 else map)(work, range(threads)))
+        if threads == 1:
+            work(0)
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(work, range(threads)))
         return features, known
 
-    def partners(
-        self, queries: Groups, is_in_pool: np.ndarray, listeners: sp.csc_array, most: int
+    def with_partners(
+        self, queries: Groups, shortlists: np.ndarray, pool: np.ndarray, most: int, encoding: Encoding
     ) -> np.ndarray:
-        """(queries, most): the nodes of the pool that the walks say the most of, and then −1."""
-        found, arrays = np.full((len(queries), most), -1), self._arrays(queries, queries.members)
-        lists = listeners.indptr, listeners.indices, listeners.data
+        """In each query's shortlist, up to `most` nodes that its walks say the most of replace the last."""
+        assert encoding.index
+        arrays, shortlists, lists = (
+            self._arrays(queries, queries.members),
+            shortlists.copy(),
+            listeners(encoding),
+        )
+        offered = (lists.indptr, lists.indices, lists.data), encoding.index.parts, pool
         with _borrowed_visits(self.size) as outfits, _borrowed_visits(self.size) as nodes:
-            find_partners(arrays, outfits, nodes, lists, is_in_pool, queries.offsets, queries.members, found)
-        return found
+            put_partners(arrays, outfits, nodes, *offered, queries.offsets, queries.members, most, shortlists)
+        return shortlists
 
     def _arrays(self, queries: Groups, candidates: np.ndarray) -> Arrays:
         """Stacked tables give way to the rows that these queries and candidates need."""
@@ -75,7 +85,7 @@ class PairFeatures:
             nodes = np.union1d(queries.members, candidates)
             items = np.zeros(len(items), np.int64)
             items[nodes] = np.arange(len(nodes))
-            tables = [take_rows(table, nodes) for table in tables]
+            tables = [table[nodes] for table in tables]
         visual, knn_index, knn_weight, resemblance = map(np.asarray, tables)
         return Arrays(*self.graph, items, visual, knn_index.view(INDEX), knn_weight, resemblance)
 

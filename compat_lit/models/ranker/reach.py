@@ -4,9 +4,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from compat_lit.graph.context import Context
+from compat_lit.models.base import Inputs
 from compat_lit.models.encoding import Encoding
-from compat_lit.models.rows import Tables
 from data_prep.groups import Groups
+from data_prep.matrix import stored_part
 
 
 def reached(before: Encoding, context: Context, nodes: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -24,19 +25,18 @@ def reached(before: Encoding, context: Context, nodes: np.ndarray, others: np.nd
             True
         )
         since = before.derived["relinked"]
-        is_reached[since[is_given[np.asarray(before.inputs["knn_index"])[since]].any(axis=1)]] = True
+        is_reached[since[is_given[before.inputs["knn_index"][since]].any(axis=1)]] = True
     return np.flatnonzero(is_reached)
 
 
-def relinked(earlier: Tables, later: Tables) -> np.ndarray:
-    """The items that have other look-alikes, or are new. Those that one call brings change no list."""
+def relinked(earlier: Inputs, later: Inputs) -> np.ndarray:
+    """The items that have other look-alikes, or are new. A new item changes no other's list."""
     old, new = earlier["knn_index"], later["knn_index"]
-    if new is old or not (isinstance(old, np.ndarray) and isinstance(new, np.ndarray)):
-        return np.zeros(0, np.int64)
-    differs = (new[: len(old)] != old) | (
-        np.asarray(later["knn_weight"])[: len(old)] != earlier["knn_weight"]
-    )
-    return np.union1d(np.flatnonzero(differs) // max(1, old.shape[1]), np.arange(len(old), len(new)))
+    added = np.arange(len(old), len(new))
+    if stored_part(new) is stored_part(old):
+        return added
+    differs = (new[: len(old)] != old) | (later["knn_weight"][: len(old)] != earlier["knn_weight"])
+    return np.union1d(np.flatnonzero(differs) // max(1, old.shape[1]), added)
 
 
 def listeners(encoding: Encoding) -> sp.csc_array:

@@ -14,7 +14,7 @@ from compat_lit.graph.sampling import Neighbourhood
 from compat_lit.models.base import Inputs, Rate
 from compat_lit.models.module import Sampler
 from compat_lit.models.ranker.examples import ExampleMaker, Examples
-from compat_lit.models.ranker.layer import ranker_graph
+from compat_lit.models.ranker.graph import ranker_graph
 from compat_lit.models.ranker.pair_features import PairFeatures
 from data_prep.catalog import Catalog
 from data_prep.groups import Groups

@@ -64,7 +64,7 @@ class VisualVectors(nn.Module):
         present = torch.cat([self._present(block) for block in read_blocks(catalog.features)])
         keys, centres = np.zeros(0, np.int64), projected[:0]
         if among:
-            keys, centres = among["centre_keys"], torch.from_numpy(among["centres"])
+            keys, centres = np.asarray(among["centre_keys"]), torch.from_numpy(np.asarray(among["centres"]))
         first_own = len(keys)
         for groups in self._groups(catalog):
             own_keys, own_centres = _means(projected, np.where(np.isin(groups, keys), 0, groups))

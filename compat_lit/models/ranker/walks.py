@@ -98,22 +98,30 @@ def find_pair_features(
 
 
 @compiled
-def find_partners(
+def put_partners(
     graph: Arrays,
     outfits: Visits,
     nodes: Visits,
     listeners: tuple[np.ndarray, np.ndarray, np.ndarray],
-    is_in_pool: np.ndarray,
+    categories: np.ndarray,
+    pool: np.ndarray,
     offsets: np.ndarray,
     members: np.ndarray,
-    found: np.ndarray,
+    most: int,
+    shortlists: np.ndarray,
 ) -> None:
-    """Fill each query's row, from its start, with the nodes of the pool that get or inherit the most marks.
+    """The `most` nodes of the pool that get or inherit the most marks take the last places of each row.
 
     `listeners` has, in CSC form, the items that have each node as a visual neighbour, and with what weight.
+    Those share its category. Both are known only for the nodes that have an entry in `categories`.
     """
     starts, rows, weights = listeners
-    for index in range(len(found)):
+    is_in_pool, is_wanted = np.zeros(len(graph.items), np.bool_), np.zeros(len(categories), np.bool_)
+    for node in pool:
+        is_in_pool[node] = True
+        if node < len(categories):
+            is_wanted[categories[node]] = True
+    for index, shortlist in enumerate(shortlists):
         query = np.sort(members[offsets[index] : offsets[index + 1]])
         outfit_count, _ = _reach_outfits(graph, query, outfits)
         node_count = _reach_nodes(graph, query, outfits, outfit_count, nodes)
@@ -122,7 +130,8 @@ def find_partners(
         count = 0
         for node in nodes.visited[:node_count]:
             chance = nodes.marks[node, CHANCE] + nodes.marks[node, KNN_CHANCE]
-            first, last = (starts[node], starts[node + 1]) if node + 1 < len(starts) else (0, 0)
+            has_listeners = node < len(categories) and is_wanted[categories[node]]
+            first, last = (starts[node], starts[node + 1]) if has_listeners else (0, 0)
             for place in range(first - 1, last):  # the node itself, then its listeners
                 other = node if place < first else INDEX(rows[place])
                 if is_in_pool[other]:
@@ -131,10 +140,11 @@ def find_partners(
                     seen[other] = SEEN
                     totals[other, CHANCE] += chance * (1 if place < first else weights[place])
         best = visited[:count]
-        if count > found.shape[1]:
-            best = best[np.argpartition(-totals[best, CHANCE], found.shape[1])[: found.shape[1]]]
-        for place in range(len(best)):
-            found[index, place] = best[place]
+        if count > most:
+            best = best[np.argpartition(-totals[best, CHANCE], most)]
+            seen[best[most:]] = 0
+        others = shortlist[seen[shortlist] == 0][: len(shortlist) - min(count, most)]
+        shortlist[: len(others)], shortlist[len(others) :] = others, best[:most]
         _wipe(outfits, count)
         _wipe(nodes, node_count)
 

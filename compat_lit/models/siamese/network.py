@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from compat_lit.graph.context import Context
 from compat_lit.models.base import Inputs, Model
 from compat_lit.models.pair_decoder import PairDecoder, PairScorer
-from compat_lit.models.rows import Table, Tables
+from compat_lit.models.rows import Table
 from compat_lit.models.scorer import Scorer, chunks
 from data_prep.catalog import Catalog
 from data_prep.features.backbones import Backbone
@@ -89,7 +89,7 @@ class Siamese(Model):
             [self.embed(block) for block in self.scaler.blocks(inputs["features"], context.items)]
         )
 
-    def decoder(self, inputs: Tables, context: Context, vectors: Table) -> Scorer:
+    def decoder(self, inputs: Inputs, context: Context, vectors: Table) -> Scorer:
         return PairScorer(self.pairs, vectors)
 
     def fit_preprocessing(self, catalog: Catalog) -> None:

@@ -14,7 +14,7 @@ from compat_lit.models.base import Inputs, Model, Rate
 from compat_lit.models.calibration import empty_calibration, outfit_features, outfit_probabilities
 from compat_lit.models.ranker.featurizer import ItemFeaturizer
 from compat_lit.models.ranker.tags import VOCABULARY
-from compat_lit.models.rows import Table, Tables, take_rows
+from compat_lit.models.rows import Table, take_rows
 from compat_lit.models.scorer import Scorer, chunks
 from data_prep.catalog import Catalog
 from data_prep.groups import Groups
@@ -66,12 +66,12 @@ class SetTransformer(Model):
         self.log_scale = nn.Parameter(torch.tensor(FIRST_LOG_SCALE))
         self.register_buffer("calibration", empty_calibration(OUTFIT_FEATURES))
 
-    def item_vectors(self, inputs: Tables, items: np.ndarray) -> Tensor:
+    def item_vectors(self, inputs: Inputs, items: np.ndarray) -> Tensor:
         """(items, width)"""
         visual = take_rows(inputs["visual"], items).to(self.device)
         return self.photo(visual * visual.shape[1] ** 0.5) + self.category(self.categories(inputs, items))
 
-    def categories(self, inputs: Tables, items: np.ndarray) -> Tensor:
+    def categories(self, inputs: Inputs, items: np.ndarray) -> Tensor:
         """The category is an item's only tag, and so its last."""
         return take_rows(inputs["tags"], items, slice(-1, None))[..., 0].long().to(self.device)
 
@@ -95,14 +95,14 @@ class SetTransformer(Model):
         parts = chunks(context.size, ITEMS_AT_ONCE)
         return torch.cat([self.item_vectors(inputs, context.items[part]) for part in parts])
 
-    def decoder(self, inputs: Tables, context: Context, vectors: Table) -> "TransformerScorer":
+    def decoder(self, inputs: Inputs, context: Context, vectors: Table) -> "TransformerScorer":
         return TransformerScorer(self, inputs, context, vectors)
 
 
 @dataclass
 class TransformerScorer(Scorer):
     network: SetTransformer
-    inputs: Tables
+    inputs: Inputs
     context: Context
     vectors: Table
 
