@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -61,22 +62,29 @@ def _calls(run: Path) -> Iterator[Side]:
     for name, figures in apart("serving.other_calls", run)[0].items():
         yield name, figures, math.nan
     yield "export of one category", *apart("serving.export", run)
-
-
-def _serving(folder: Path, run: Path) -> Iterator[Side]:
-    apart("scale.train", folder, run, "trainer.max_steps=40", "refit=false", "k=0")
-    yield from _calls(run)
     yield "over HTTP", apart("serving.http", run, False)[0], math.nan
     yield "ALS over HTTP", apart("serving.http", run, True)[0], math.nan
+
+
+def _serving(run: Path) -> Iterator[Side]:
+    yield from _calls(run)
     yield "the command, start to answer", apart("serving.command", run)[0], math.nan
 
 
+def _mango_run(work: Path) -> Path:
+    if not (run := work / "served").exists():
+        apart("scale.train", apart("workloads.mango", work)[0], run, "refit=false")
+    return run
+
+
 def serving(work: Path) -> Iterator[Side]:
-    return _serving(apart("workloads.mango", work)[0], work / "served")
+    return _serving(_mango_run(work))
 
 
 def serving_10x(work: Path) -> Iterator[Side]:
-    yield from _serving(apart("workloads.tiled", work, 10)[0], run := work / "served-10x")
+    run = shutil.copytree(_mango_run(work), work / "served-10x")
+    apart("scale.update", apart("workloads.tiled", work, 10)[0], run)
+    yield from _serving(run)
     for name, figures in apart("recall.recalls", run)[0].items():
         yield f"through the index: {name}", figures, math.nan
 

@@ -36,10 +36,19 @@ def step_seconds(folder: Path, steps: int, *overrides: str) -> float:
     return float(np.median(np.sum([profiler.recorded_durations[part] for part in parts], axis=0)[1:]))
 
 
-def train(folder: Path, run: Path, *overrides: str) -> dict[str, float]:
-    sys.argv, start = ["train", *as_overrides(folder), f"out={run}", *overrides], time.perf_counter()
+def _command(module: str, *overrides: str) -> None:
+    sys.argv = [module, *overrides]
     with redirect_stdout(sys.stderr):
-        runpy.run_module("compat_lit.train", run_name="__main__")
+        runpy.run_module(f"compat_lit.{module}", run_name="__main__")
+
+
+def update(folder: Path, run: Path) -> None:
+    _command("update", f"run={run}", *as_overrides(folder)[1:])
+
+
+def train(folder: Path, run: Path, *overrides: str) -> dict[str, float]:
+    start = time.perf_counter()
+    _command("train", *as_overrides(folder), f"out={run}", *overrides)
     fitb = pd.read_csv(run / "results.csv").query("task == 'fitb' and slice == 'all'")
     steps = json.loads((run / "run.json").read_bytes())["history"][-1]["step"]
     return {"seconds": time.perf_counter() - start, "steps": steps, "fitb": fitb["value"].iloc[0]}

@@ -71,6 +71,9 @@ def other_calls(run: Path) -> dict[str, dict[str, float]]:
     def item(n: int) -> dict[str, Any]:
         return {"item_id": f"new-{n}", "features": features[n], "category": requests[n]["category"]}
 
+    def ask(n: int) -> object:
+        return stylist.complete(**requests[n])
+
     calls: dict[str, Callable[[int], object]] = {
         "with no category": lambda n: stylist.complete(anchors[n]),
         "with a new item": lambda n: stylist.complete([np.float32(features[n])], requests[n]["category"]),
@@ -81,11 +84,13 @@ def other_calls(run: Path) -> dict[str, dict[str, float]]:
         "review_queue": lambda n: stylist.review_queue(),
         "set_stock": lambda n: stylist.set_stock({anchors[n]: False}),
         "ban": lambda n: stylist.decide("ban", [anchors[n + 100], anchors[n + 200]]),
-        "add an outfit": lambda n: stylist.add(outfits=[unseen(n + 100)]),
         "approve": lambda n: stylist.decide("approve", unseen(n)),
+        "approve, and ask about it": lambda n: (stylist.decide("approve", unseen(n + 50)), ask(n + 50)),
+        "add an outfit": lambda n: stylist.add(outfits=[unseen(n + 100)]),
+        "add an item": lambda n: stylist.add([item(n)]),
+        "complete, after all these": ask,
     }
-    found = {name: _latencies(call, list(range(FEW_CALLS))) for name, call in calls.items()}
-    return found | {"add an item": {"seconds": durations(lambda n: stylist.add([item(n)]), [0])[0]}}
+    return {name: _latencies(call, list(range(FEW_CALLS))) for name, call in calls.items()}
 
 
 def export(run: Path) -> float:

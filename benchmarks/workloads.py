@@ -42,11 +42,12 @@ def mango(work: Path) -> Path:
 
 
 def tiled(work: Path, copies: int) -> Path:
-    """MANGO's items and outfits so many times over, with noise on each copy's features."""
+    """MANGO's items and outfits and copies of them with noise on the features, so many in all."""
     if (folder := work / f"mango-{copies}x").exists():
         return folder
     folder.mkdir()
     catalog, rng = catalog_of(mango(work)), np.random.default_rng(0)
+    prefixes = ["", *(f"{copy}-" for copy in range(1, copies))]
     items = catalog.items.drop(columns=["image", "digest"])
     outfits = pd.DataFrame(
         {
@@ -56,13 +57,12 @@ def tiled(work: Path, copies: int) -> Path:
     )
     for name, table in (("items", items), ("outfits", outfits)):
         ids = table.filter(["item_id", "outfit_id", "product_id"])
-        each = (table.assign(**(f"{copy}-" + ids).where(ids != "", "")) for copy in range(copies))
+        each = (table.assign(**(prefix + ids).where(ids != "", "")) for prefix in prefixes)
         pd.concat(each).to_csv(folder / f"{name}.csv", index=False)
     own = np.asarray(catalog.features, np.float32)
-    features = [
-        own + TILE_NOISE * own.std(axis=0) * rng.standard_normal(own.shape, np.float32) for _ in range(copies)
-    ]
-    ids = np.array([f"{copy}-{item}" for copy in range(copies) for item in catalog.ids])
+    noises = (TILE_NOISE * own.std(axis=0) * rng.standard_normal(own.shape, np.float32) for _ in prefixes[1:])
+    features = [own, *(own + noise for noise in noises)]
+    ids = np.array([prefix + item for prefix in prefixes for item in catalog.ids])
     np.savez(folder / "features.npz", item_id=ids, features=np.concatenate(features))
     return folder
 
