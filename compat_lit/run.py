@@ -176,7 +176,12 @@ class Run:
         for name, array in self.inputs.items():
             if array is not self.catalog.features:
                 np.save(state / f"{INPUT}{name}.npy", array)
-        for name, array in self.encoding.arrays().items():
+        encoding = self.encoding
+        if len(encoding.overlooked):
+            encoding = replace(
+                encoding, index=self.model.index(self.inputs, encoding.context, encoding.vectors)
+            )
+        for name, array in encoding.arrays().items():
             np.save(state / f"{ENCODING}{name}.npy", array)
 
 

@@ -44,9 +44,8 @@ class Stylist:
     def __init__(self, run: Run, folder: Path | None = None) -> None:
         """Decisions and stock are kept in the run's `folder`. Without one, they last for the process."""
         self._folder = folder and folder.absolute()  # a link stays one: it may be pointed at another run
-        self._live = LiveRun(
-            run, ShopRecords.of(run.settings["dataset"], folder) if folder else ShopRecords()
-        )
+        records = ShopRecords.of(run.settings["dataset"], folder) if folder else ShopRecords()
+        self._live = LiveRun(run, records)
         # Where it came from or went, and what it held then.
         self._folders: dict[Path, Provenance] = {folder.resolve(): run.provenance} if folder else {}
         self._start_searches()

@@ -77,7 +77,8 @@ class EncodedCatalog:
     def for_run(self, run: Run) -> "EncodedCatalog":
         """One with the same model, and the same items or more."""
         changed = copy(self)
-        vars(changed).pop("_without_context", None)
+        if run.inputs is not self.run.inputs:
+            vars(changed).pop("_without_context", None)
         if len(run.catalog) > len(self.catalog):
             vars(changed).pop("_categories", None)
             vars(changed).pop("familiar", None)
@@ -135,9 +136,9 @@ class EncodedCatalog:
 
         def scored(queries: Groups, pool: np.ndarray, count: int) -> Scored:
             index, count = request.encoding.index, count + LIKENESS_SHORTLIST
-            indexed, later = request.encoding.split_by_index(pool)
+            indexed, overlooked = request.encoding.split_by_index(pool)
             if index and len(indexed) > max(count, EXACT_LIKENESS_UP_TO):
-                pool = np.union1d(index.search(own, indexed, count)[0], later)
+                pool = np.union1d(index.search(own, indexed, count)[0], overlooked)
             return pool[None], own @ self.appearance(pool).T
 
         return scored

@@ -151,13 +151,8 @@ def asking(request: Request, nodes: np.ndarray) -> tuple[Scorer, Groups]:
 
 def ranking(request: Request, nodes: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
     """From blocks, since the usual constructor would take a sixth of a call's time."""
-    blocks = [
-        (
-            pd.arrays.ArrowStringArray(pa.array(request.ids(nodes), pa.large_string()), dtype=TEXT),
-            np.array([0]),
-        ),
-        (scores.astype(float)[None], np.array([1])),
-    ]
+    ids = pd.arrays.ArrowStringArray(pa.array(request.ids(nodes), pa.large_string()), dtype=TEXT)
+    blocks = [(ids, np.array([0])), (scores.astype(float)[None], np.array([1]))]
     return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(scores)), RANKING_COLUMNS.view())
 
 

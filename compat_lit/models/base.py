@@ -150,7 +150,11 @@ class Model(nn.Module, ABC):
             return before
         states = self.changed_states(before, inputs, context, changed, is_lasting)
         scorer = self.decoder(inputs, context, states[-1])
-        return Encoding(inputs, context, states, scorer, before.index, before.origin or before)
+        known = changed[changed < before.context.size]
+        overlooked = np.union1d(
+            before.overlooked, np.setdiff1d(changed, known[before.context.popularity[known] > 0])
+        )
+        return Encoding(inputs, context, states, scorer, before.index, overlooked, before.derived)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(np.asarray(array)).to(self.device)

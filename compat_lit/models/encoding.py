@@ -21,17 +21,20 @@ class Encoding:
     states: list[Table]  # what a change needs of the earlier layers, and then the vectors
     scorer: Scorer
     index: VectorIndex | None  # of a large catalogue. It keeps the vectors that it was built from.
-    origin: "Encoding | None" = None  # the one of the whole graph, if this one only changes that
-    derived: dict[str, Any] = field(default_factory=dict)  # for the model, to work things out only once
+    # What the index lacks or underrates: the nodes that have come since, or have got their first outfit.
+    overlooked: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    derived: dict[str, Any] = field(default_factory=dict)  # the model's, shared with encodings made from this
 
     @property
     def vectors(self) -> Table:
         return self.states[-1]
 
     def split_by_index(self, pool: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of some nodes in rising order, those that the index has, and the others."""
-        count = pool.searchsorted(len(self.index.parts) if self.index else 0)
-        return pool[:count], pool[count:]
+        """Of some nodes in rising order, those that the index has, and those that it would overlook."""
+        indexed = pool[: pool.searchsorted(len(self.index.parts) if self.index else 0)]
+        places = pool.searchsorted(self.overlooked)
+        places = places[places < len(pool)]
+        return indexed, pool[places[pool[places] == self.overlooked[: len(places)]]]
 
     def arrays(self) -> dict[str, np.ndarray]:
         """For storing, apart from the inputs and the context."""

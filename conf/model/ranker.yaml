@@ -24,4 +24,4 @@ training:
   sample_neighbours: auto  # on past 1.5 million edges
   fanout: 10
   patience: 4              # checks without progress before training stops
-  least_gain: 0.002        # in the validation score, that counts as progress
+  least_gain: 0.005        # in the validation score, that counts as progress: about its standard error

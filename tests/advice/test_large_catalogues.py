@@ -161,6 +161,39 @@ def test_the_walks_shortlist_has_partners_and_what_looks_like_them(run):
     assert sorted(again) == sorted(few)
 
 
+def test_what_looks_like_an_approved_partner_is_on_the_shortlist(run):
+    """The partner was in no outfit, so it was no item's look-alike when the run was loaded."""
+    stylist, is_shoe = Stylist(run), (run.catalog.items["category"] == "Footwear").to_numpy()
+    stylist.complete("red-0-3", "Footwear")
+    anchor = run.catalog.row_of("red-0-3")
+    odd = np.flatnonzero(run.catalog.ids.str.startswith("blue") & is_shoe & ~run.inputs["eligible"])[0]
+    stylist.decide("approve", run.catalog.ids[[anchor, odd]])
+    encoding = stylist._encoded.run.encoding
+    look_alikes = np.flatnonzero((encoding.inputs["knn_index"] == odd).any(axis=1))
+    candidates, _ = encoding.scorer.retrieve(
+        Groups.from_lists([[anchor]]), np.flatnonzero(is_shoe), 10, encoding
+    )
+    assert len(look_alikes) > 3 and np.isin(look_alikes, candidates).all()
+
+
+def test_an_item_with_its_first_outfit_is_scored_until_a_save_indexes_it(run, monkeypatch, tmp_path):
+    shoes = np.flatnonzero(run.catalog.items["category"] == "Footwear")
+    query, unworn = (
+        Groups.from_lists([[run.catalog.row_of("red-0-3")]]),
+        shoes[~run.inputs["eligible"][shoes]],
+    )
+    odd = np.setdiff1d(unworn, run.encoding.scorer.retrieve(query, shoes, 10, run.encoding)[0])[0]
+    item = {"item_id": "new", "features": run.catalog.features[0]}
+    stylist = Stylist(run).add([item], [["new", run.catalog.ids[odd]]])
+    encoding = stylist._encoded.run.encoding
+    assert encoding.overlooked.tolist() == [odd, len(run.catalog)]
+    assert odd in encoding.scorer.retrieve(query, shoes, 10, encoding)[0]
+
+    monkeypatch.setattr(network, "INDEXED_ABOVE", 1000)
+    stylist.save(tmp_path / "saved")
+    assert len(Run.load(tmp_path / "saved").encoding.index.parts) == len(run.catalog) + 1
+
+
 def test_what_was_bought_with_the_query_is_on_the_shortlist(run):
     anchor, odd = run.catalog.ids.get_indexer(["red-0-3", "blue-2-9"])
     catalog = replace(run.catalog, baskets=Groups.from_lists([[anchor, odd], [5, 6]] * 9))

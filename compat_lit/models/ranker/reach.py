@@ -18,14 +18,10 @@ def reached(before: Encoding, context: Context, nodes: np.ndarray, others: np.nd
     is_reached[others] = True
     is_reached[context.outfits.take(context.memberships.take(nodes).members).members] = True
     if nodes[0] < before.context.size:
-        origin, lists = before.origin or before, listeners(before)
-        if "relinked" not in before.derived:
-            before.derived["relinked"] = relinked(origin.inputs, before.inputs)
-        is_reached[Groups(lists.indptr, lists.indices).take(nodes[nodes < origin.context.size]).members] = (
-            True
-        )
-        since = before.derived["relinked"]
-        is_reached[since[is_given[before.inputs["knn_index"][since]].any(axis=1)]] = True
+        lists = listeners(before)
+        listed = lists.shape[0]
+        is_reached[Groups(lists.indptr, lists.indices).take(nodes[nodes < listed]).members] = True
+        is_reached[listed : before.context.size] |= is_given[before.inputs["knn_index"][listed:]].any(axis=1)
     return np.flatnonzero(is_reached)
 
 
@@ -42,12 +38,12 @@ def relinked(earlier: Inputs, later: Inputs) -> np.ndarray:
 def listeners(encoding: Encoding) -> sp.csc_array:
     """Each item's column has those whose look-alike it is, with their weights.
 
-    They are found only once, for the `origin`, so they lack what has been `relinked` since.
+    They are found again only when a stored list has changed, so they lack the items added since.
     """
-    origin = encoding.origin or encoding
-    if "listeners" not in origin.derived:
-        index, weights = (np.asarray(origin.inputs[name]) for name in ("knn_index", "knn_weight"))
+    index, weights = (stored_part(encoding.inputs[name]) for name in ("knn_index", "knn_weight"))
+    source, lists = encoding.derived.get("listeners", (None, None))
+    if source is not index:
         starts = np.arange(len(index) + 1, dtype=index.dtype) * index.shape[1]
-        by_row = sp.csr_array((weights.ravel(), index.ravel(), starts), shape=(len(index), len(index)))
-        origin.derived["listeners"] = by_row.tocsc()
-    return origin.derived["listeners"]
+        lists = sp.csr_array((weights.ravel(), index.ravel(), starts), shape=(len(index), len(index))).tocsc()
+        encoding.derived["listeners"] = index, lists
+    return lists

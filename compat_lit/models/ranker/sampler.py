@@ -26,6 +26,7 @@ CHECKS = 8
 FEWEST_STEPS_PER_CHECK, MOST_STEPS_PER_CHECK = 10, 40
 VALIDATION_QUERIES = 4096
 SAMPLE_ABOVE_EDGES = 1_500_000  # where a pass over the whole graph costs more than sampling
+FAR_FANOUT = 0.3  # of the near one: the far layers hold nearly all the nodes, and say the least
 SHARING_BLOCKS = 4  # when sampling, since each further candidate then brings a neighbourhood of its own
 MOST_STEPS_PER_ROUND = 100  # a round's steps share a context, since building one takes a pass over the graph
 
@@ -71,8 +72,9 @@ class ContextGraph:
 
     def batch(self, examples: Examples, rng: np.random.Generator) -> RankerBatch:
         if self.fanout:
-            # The far layers hold nearly all the nodes, and say the least.
-            fanouts = [ceil(self.fanout / 2) if layer else self.fanout for layer in range(self.layers)]
+            fanouts = [
+                ceil(FAR_FANOUT * self.fanout) if layer else self.fanout for layer in range(self.layers)
+            ]
             neighbourhood = Neighbourhood.sampled(self.graph, examples.nodes, fanouts, rng)
         else:
             neighbourhood = Neighbourhood.around(examples.nodes, self.layers, self.edges_into)

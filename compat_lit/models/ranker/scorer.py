@@ -71,8 +71,8 @@ class RankerScorer(Scorer):
 
     @torch.no_grad()
     def retrieve(self, queries: Groups, pool: np.ndarray, count: int, encoding: Encoding) -> Scored:
-        """The index's best, the query's partners and the items that came after it get exact scores."""
-        indexed, later = encoding.split_by_index(pool)
+        """The index's best, the query's partners and what the index would overlook get exact scores."""
+        indexed, overlooked = encoding.split_by_index(pool)
         if not encoding.index or len(indexed) <= max(EXACT_UP_TO, count):
             return super().retrieve(queries, pool, count, encoding)
         pooled = self.decoder.pool(self.vectors, queries)
@@ -82,12 +82,12 @@ class RankerScorer(Scorer):
             queries, found[:, :INDEXED_SHORTLIST], pool, PARTNERS, encoding
         )
         best.sort()
-        if not (self.orders.has_orders or len(later) or count > INDEXED_SHORTLIST):
+        if not (self.orders.has_orders or len(overlooked) or count > INDEXED_SHORTLIST):
             return best, self.score_and_fit(queries, best, pooled)[0]
 
         bought = self.orders.partners(queries)
         bought = np.where(np.isin(bought, pool), bought, best[:, :1])
-        best = np.hstack([best, bought, np.tile(later, (len(queries), 1))])
+        best = np.hstack([best, bought, np.tile(overlooked, (len(queries), 1))])
         exact, _ = self.score_and_fit(queries, best, pooled)
         return _each_once(np.hstack([best, found]), np.hstack([exact, rough - BELOW_SHORTLIST]))
 

@@ -113,7 +113,7 @@ def put_partners(
     """The `most` nodes of the pool that get or inherit the most marks take the last places of each row.
 
     `listeners` has, in CSC form, the items that have each node as a visual neighbour, and with what weight.
-    Those share its category. Both are known only for the nodes that have an entry in `categories`.
+    Those share its category, so `categories`, which may lack the last nodes, spares looking at most of them.
     """
     starts, rows, weights = listeners
     is_in_pool, is_wanted = np.zeros(len(graph.items), np.bool_), np.zeros(len(categories), np.bool_)
@@ -130,8 +130,10 @@ def put_partners(
         count = 0
         for node in nodes.visited[:node_count]:
             chance = nodes.marks[node, CHANCE] + nodes.marks[node, KNN_CHANCE]
-            has_listeners = node < len(categories) and is_wanted[categories[node]]
-            first, last = (starts[node], starts[node + 1]) if has_listeners else (0, 0)
+            is_near_pool = node >= len(categories) or is_wanted[categories[node]]
+            first, last = (
+                (starts[node], starts[node + 1]) if is_near_pool and node + 1 < len(starts) else (0, 0)
+            )
             for place in range(first - 1, last):  # the node itself, then its listeners
                 other = node if place < first else INDEX(rows[place])
                 if is_in_pool[other]:
