@@ -1,6 +1,7 @@
 """Run a timm or open_clip model on batches of pixels, as fast as the hardware allows."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -122,10 +123,21 @@ class ClipTextNetwork:
         self.model = create_clip(name)
         del self.model.visual
         self.tokenizer = open_clip.get_tokenizer(_architecture_and_tag(name)[0])
+        self.ignores_padding = (
+            isinstance(self.model, open_clip.CLIP)
+            and self.model.attn_mask is not None
+            and self.model.text_pool_type == "argmax"
+        )
 
     @torch.no_grad()
     def embed(self, texts: list[str]) -> np.ndarray:
-        return self.model.encode_text(self.tokenizer(texts), normalize=True).numpy()
+        model, tokens = self.model, self.tokenizer(texts)
+        if self.ignores_padding:  # which is most of the work
+            length = int(tokens.argmax(dim=1).max()) + 1  # the token that ends a text has the highest number
+            model, tokens = copy(model), tokens[:, :length]  # other threads have other lengths
+            vars(model)["positional_embedding"] = model.positional_embedding[:length]
+            vars(model)["attn_mask"] = model.attn_mask[:length, :length]
+        return model.encode_text(tokens, normalize=True).numpy()
 
 
 class Network:
