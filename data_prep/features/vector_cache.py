@@ -8,8 +8,9 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from copy import copy
 from math import ceil
-from multiprocessing import get_context
+from multiprocessing import get_context, parent_process
 from pathlib import Path
+from threading import Thread
 from typing import Any, Protocol
 from zlib import crc32
 
@@ -74,7 +75,7 @@ class VectorCache:
         if not batches:
             return {}
         helpers = range(1, min(processes, len(batches)))
-        with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
+        with ProcessPoolExecutor(processes, get_context("spawn"), initializer=_end_with_parent) as pool:
             helping = [pool.submit(_help, copy(self.extractor), digests, rank, processes) for rank in helpers]
             problems = self._fill(batches)
             for helper in helping:
@@ -112,6 +113,18 @@ class VectorCache:
                 rows = zip(loaded, (vector.tobytes() for vector in vectors), strict=True)
                 self.database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
         return problems
+
+
+def _end_with_parent() -> None:
+    """A pool's process outlives a parent that is killed, and would keep its network and its card for ever."""
+
+    def wait() -> None:
+        parent = parent_process()
+        assert parent
+        parent.join()
+        os._exit(1)
+
+    Thread(target=wait, daemon=True).start()
 
 
 def _help(extractor: Extractor, digests: Mapping[Path, str], rank: int, processes: int) -> None:
