@@ -64,11 +64,9 @@ def _calls(run: Path) -> Iterator[Side]:
     yield "export of one category", *apart("serving.export", run)
     yield "over HTTP", apart("serving.http", run, False)[0], math.nan
     yield "ALS over HTTP", apart("serving.http", run, True)[0], math.nan
-
-
-def _serving(run: Path) -> Iterator[Side]:
-    yield from _calls(run)
-    yield "the command, start to answer", apart("serving.command", run)[0], math.nan
+    for interface in ("http", "commands"):
+        for name, figures in apart(f"interfaces.{interface}", run)[0].items():
+            yield f"{interface}: {name}", figures, math.nan
 
 
 def _mango_run(work: Path) -> Path:
@@ -78,13 +76,13 @@ def _mango_run(work: Path) -> Path:
 
 
 def serving(work: Path) -> Iterator[Side]:
-    return _serving(_mango_run(work))
+    return _calls(_mango_run(work))
 
 
 def serving_10x(work: Path) -> Iterator[Side]:
     run = shutil.copytree(_mango_run(work), work / "served-10x")
     apart("scale.update", apart("workloads.tiled", work, 10)[0], run)
-    yield from _serving(run)
+    yield from _calls(run)
     for name, figures in apart("recall.recalls", run)[0].items():
         yield f"through the index: {name}", figures, math.nan
 

@@ -1,4 +1,4 @@
-"""python -m benchmarks.interfaces RUN: the shop's features over HTTP and on the command line.
+"""The shop's features over HTTP and on the command line.
 
 Over HTTP `seconds` is the median call. For a command it is one timing, from its start to its answer.
 """
@@ -6,34 +6,18 @@ Over HTTP `seconds` is the median call. For a command it is one timing, from its
 import json
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from http import HTTPStatus
 from http.client import HTTPConnection
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urlencode
 
-import pandas as pd
-
-from benchmarks.serving import FEW_CALLS, _latencies, _server, catalog_in, requests_on
+from benchmarks.serving import FEW_CALLS, catalog_in, detached, latencies, requests_on, server_of
 from benchmarks.timing import durations
-from compat_lit.run_folder import MANIFEST, read_manifest
 
 Figures = dict[str, dict[str, float]]
-
-
-@contextmanager
-def _detached(run: Path) -> Iterator[Path]:
-    """A run with the same state, whose decisions and stock reach neither `run` nor the catalogue's folder."""
-    manifest = read_manifest(run)
-    manifest["settings"]["dataset"]["dir"] = None
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / MANIFEST).write_text(json.dumps(manifest))
-        (folder / manifest["state"]).symlink_to(run.resolve() / manifest["state"])
-        yield folder
 
 
 def http(run: Path) -> Figures:
@@ -79,11 +63,11 @@ def http(run: Path) -> Figures:
         "withdraw an approval": lambda n: send("DELETE", f"/decisions/{decided.pop()}"),
     }
     with (
-        _detached(run) as own,
-        _server("compat_lit.serve", f"run={own}", "port=0", "log_requests=false") as address,
+        detached(run) as own,
+        server_of("compat_lit.serve", f"run={own}", "port=0", "log_requests=false") as address,
         closing(HTTPConnection(address)) as connection,
     ):
-        return {name: _latencies(call, list(range(FEW_CALLS))) for name, call in calls.items()}
+        return {name: latencies(call, list(range(FEW_CALLS))) for name, call in calls.items()}
 
 
 def commands(run: Path) -> Figures:
@@ -94,8 +78,9 @@ def commands(run: Path) -> Figures:
         command = [sys.executable, "-m", "compat_lit.recommend", f"run={own}", *words]
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
 
-    with _detached(run) as own:
+    with detached(run) as own:
         actions = {
+            "complete": outfit,
             "looks": outfit,
             "similar": outfit,
             "search": f"text='{request['category']}'",
@@ -105,8 +90,3 @@ def commands(run: Path) -> Figures:
         recommend([outfit])  # so that no timing includes the first checksums or compilation
         seconds = durations(recommend, ([f"action={name}", word] for name, word in actions.items()))
     return {name: {"seconds": taken} for name, taken in zip(actions, seconds, strict=True)}
-
-
-if __name__ == "__main__":
-    for interface in (http, commands):
-        print(interface.__name__, pd.DataFrame(interface(Path(sys.argv[1]))).T.round(4), sep="\n")

@@ -9,14 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from benchmarks.timing import command_seconds, durations, peak_gigabytes
-from compat_lit.run_folder import read_manifest
+from benchmarks.timing import durations, peak_gigabytes
+from compat_lit.run_folder import MANIFEST, read_manifest
 from data_prep.catalog import Catalog
 from data_prep.catalog_files import load_catalog
 
@@ -38,7 +39,19 @@ def requests_on(catalog: Catalog) -> list[Request]:
     return [{"outfit": catalog.ids[rest].tolist(), "category": categories[answer]} for rest, answer in blanks]
 
 
-def _latencies(call: Callable[[Any], object], requests: list[Any]) -> dict[str, float]:
+@contextmanager
+def detached(run: Path) -> Iterator[Path]:
+    """A run with the same state, whose decisions and stock reach neither `run` nor the catalogue's folder."""
+    manifest = read_manifest(run)
+    manifest["settings"]["dataset"]["dir"] = None
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / MANIFEST).write_text(json.dumps(manifest))
+        (folder / manifest["state"]).symlink_to(run.resolve() / manifest["state"])
+        yield folder
+
+
+def latencies(call: Callable[[Any], object], requests: list[Any]) -> dict[str, float]:
     call(requests[0])
     p50, p99 = np.quantile(durations(call, requests[1:]), [0.5, 0.99])
     return {"seconds": p50, "p99": p99}
@@ -51,19 +64,21 @@ def python(run: Path) -> dict[str, float]:
     stylist = Stylist.load(run)
     stylist.complete(**requests[0])
     first = {"first_answer": time.perf_counter() - started, "gb_by_then": peak_gigabytes()}
-    return _latencies(lambda request: stylist.complete(**request), requests) | first
+    return latencies(lambda request: stylist.complete(**request), requests) | first
 
 
 def other_calls(run: Path) -> dict[str, dict[str, float]]:
-    """Decisions and stock are stored, as they would be, but not with the run."""
     from compat_lit import Stylist
-    from compat_lit.run import Run
 
-    loaded, records = Run.load(run), run.with_name(f"{run.name}-records")
-    records.mkdir()
-    vars(loaded)["settings"] = loaded.settings | {"dataset": {}}
-    stylist, requests = Stylist(loaded, records), requests_on(loaded.catalog)
-    features, anchors = loaded.catalog.features, [request["outfit"][0] for request in requests]
+    with detached(run) as own:
+        calls = _calls_on(Stylist.load(own))
+        return {name: latencies(call, list(range(FEW_CALLS))) for name, call in calls.items()}
+
+
+def _calls_on(stylist: Any) -> dict[str, Callable[[int], object]]:
+    """The changes come last, since they alter what the other calls have to do."""
+    requests, features = requests_on(stylist.catalog), stylist.catalog.features
+    anchors = [request["outfit"][0] for request in requests]
 
     def unseen(n: int) -> list[str]:
         return [*requests[-n - 1]["outfit"], anchors[n]]
@@ -74,7 +89,7 @@ def other_calls(run: Path) -> dict[str, dict[str, float]]:
     def ask(n: int) -> object:
         return stylist.complete(**requests[n])
 
-    calls: dict[str, Callable[[int], object]] = {
+    return {
         "with no category": lambda n: stylist.complete(anchors[n]),
         "with a new item": lambda n: stylist.complete([np.float32(features[n])], requests[n]["category"]),
         "with an own outfit": lambda n: stylist.complete(**requests[n], context=[unseen(n)]),
@@ -90,7 +105,6 @@ def other_calls(run: Path) -> dict[str, dict[str, float]]:
         "add an item": lambda n: stylist.add([item(n)]),
         "complete, after all these": ask,
     }
-    return {name: _latencies(call, list(range(FEW_CALLS))) for name, call in calls.items()}
 
 
 def export(run: Path) -> float:
@@ -103,15 +117,12 @@ def export(run: Path) -> float:
     return durations(lambda name: stylist.export(path, category=name), [category])[0]
 
 
-def command(run: Path) -> float:
-    return command_seconds("-m", "compat_lit.recommend", f"run={run}", f"outfit=[{catalog_in(run).ids[0]}]")
-
-
 @contextmanager
-def _server(*words: str) -> Iterator[str]:
+def server_of(*words: str) -> Iterator[str]:
     with subprocess.Popen([sys.executable, "-m", *words], stdout=subprocess.PIPE, text=True) as server:
         try:
-            yield server.stdout.readline().partition("http://")[2].strip()
+            _, address = server.stdout.readline().split("http://")
+            yield address.strip()
         finally:
             server.terminate()
 
@@ -129,10 +140,10 @@ def http(run: Path, is_als: bool) -> dict[str, float]:
             )
             return json.load(connection.getresponse())["items"]
 
-        return _latencies(call, own)
+        return latencies(call, own)
 
     ours = "compat_lit.serve", f"run={run}", "port=0", "log_requests=false"
-    with _server(*(("benchmarks.serving", str(run)) if is_als else ours)) as address:
+    with server_of(*(("benchmarks.serving", str(run)) if is_als else ours)) as address:
         alone, start = client(requests), time.perf_counter()
         with ThreadPoolExecutor(CLIENTS) as pool:
             list(pool.map(client, [requests[n % 4 :: 4] for n in range(CLIENTS)]))
@@ -168,7 +179,7 @@ def als(run: Path) -> dict[str, float]:
     """It is spared looking up the ids and making a table."""
     model = Als(catalog := catalog_in(run))
     requests = [(model.liked(request["outfit"]), request["category"]) for request in requests_on(catalog)]
-    return _latencies(lambda request: model.recommend(*request), requests)
+    return latencies(lambda request: model.recommend(*request), requests)
 
 
 def serve_als(run: Path) -> None:

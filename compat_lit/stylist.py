@@ -60,7 +60,10 @@ class Stylist:
     def latest(self) -> "Stylist":
         """This one with other processes' decisions and stock or, if its folder has changed, a new one."""
         if self._folder and state_name(read_manifest(self._folder)) != self.state:
-            return self.load(self._folder, self._encoded.model.device.type)
+            new = self.load(self._folder, self._encoded.model.device.type)
+            if self._text_search.is_in_use:
+                new.search("anything")  # which indexes it, so that the next search need not wait
+            return new
         with self._live.changing() as records:
             records.decisions.refresh()
             records.stock.refresh()

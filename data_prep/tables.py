@@ -158,7 +158,7 @@ def ranges_and_values(where: Sequence[str]) -> dict[str, Any]:
 def write_table(table: pd.DataFrame, path: Path) -> None:
     with atomic(path) as draft:
         if path.suffix.lower() == ".parquet":
-            table.to_parquet(draft, index=False)
+            table.to_parquet(draft, index=False, use_dictionary=False)  # slow and larger for embeddings
         else:
             escape_formulas(table).to_csv(draft, index=False)
 

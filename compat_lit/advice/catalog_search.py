@@ -24,11 +24,14 @@ class CatalogSearch:
         Any `ids` are the only ones that count.
         """
         mask = self.selector.having(where, np.ones(len(self.selector.items), bool))
-        rows = np.flatnonzero(mask)
+        catalog = self.selector.encoded.catalog
         if ids:
-            rows = np.intersect1d(rows, self.selector.encoded.catalog.rows_of(pd.Index(ids)))
-        if search.strip() in self.selector.encoded.catalog.skus:
-            return rows[rows == self.selector.encoded.catalog.row_of(search.strip())]
+            rows = np.setdiff1d(catalog.rows_of(pd.Index(ids)), [-1])
+            rows = rows[mask[rows]]
+        else:
+            rows = np.flatnonzero(mask)
+        if search.strip() in catalog.skus:
+            return rows[rows == catalog.row_of(search.strip())]
         for word in _folded(pd.Series(search.split(), dtype="str")).unique():
             text = self._text if len(rows) == len(mask) else self._text.iloc[rows]
             rows = rows[text.str.contains(word, regex=False).to_numpy()]

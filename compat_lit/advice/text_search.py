@@ -41,6 +41,10 @@ class TextSearch:
 
         return scored
 
+    @property
+    def is_in_use(self) -> bool:
+        return "_words" in vars(self)
+
     def _by_words(self, text: str) -> np.ndarray:
         """Each word counts in the column where it matches best. Only the items that have one are visited."""
         vocabulary, columns = self._words

@@ -181,6 +181,13 @@ def test_a_link_that_is_pointed_at_another_run_is_followed(own_run, features_run
     assert stylist.latest().state == Run.load(own_run).state != stylist.state
 
 
+def test_a_new_state_is_indexed_for_search_only_if_the_old_one_was_searched(own_run):
+    searched, other = Stylist.load(own_run), Stylist.load(own_run)
+    searched.search("red")
+    Stylist.load(own_run).add(outfits=[PAIR]).save(own_run, overwrite=True)
+    assert [own.latest()._text_search.is_in_use for own in (searched, other)] == [True, False]
+
+
 def test_a_kill_loses_no_acknowledged_decision(own_run):
     arguments = [sys.executable, "-m", "compat_lit.serve", f"run={own_run}", "port=0", "log_requests=false"]
     acknowledged = []
