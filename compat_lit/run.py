@@ -99,8 +99,8 @@ class Run:
     def with_catalog(self, catalog: Catalog, inputs: Inputs) -> "Run":
         """For further items or other outfits. Only what that changes is encoded again."""
         run = replace(self, catalog=catalog, inputs=self.model.linked(inputs, catalog.groups))
-        context = self.encoding.context.with_outfits(catalog.groups, len(catalog))
-        vars(run)["encoding"] = self.model.reencoded(self.encoding, run.inputs, context, is_lasting=True)
+        change = self.encoding.context.with_outfits(catalog.groups, len(catalog))
+        vars(run)["encoding"] = self.model.reencoded(self.encoding, run.inputs, change, is_lasting=True)
         return run
 
     def with_provenance(self, **changes: np.ndarray) -> "Run":

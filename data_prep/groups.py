@@ -75,6 +75,19 @@ class Groups:
         """The same groups with only the members that `mask` marks."""
         return Groups.from_sizes(np.bincount(self.owners[mask], minlength=len(self)), self.members[mask])
 
+    def extended(self, count: int, owners: np.ndarray, members: np.ndarray) -> "Groups":
+        """As `count` groups, with each of a few more members at the end of the one that `owners` gives it."""
+        offsets, order = (
+            np.pad(self.offsets, (0, count - len(self)), "edge"),
+            np.argsort(owners, kind="stable"),
+        )
+        if not len(members):
+            return Groups(offsets, self.members)
+        *before, rest = np.split(self.members, offsets[owners[order] + 1])  # np.insert takes several passes
+        parts = chain.from_iterable(zip(before, members[order, None], strict=True))
+        offsets += np.arange(len(order) + 1).repeat(np.diff(owners[order] + 1, prepend=0, append=count + 1))
+        return Groups(offsets, np.concatenate([*parts, rest]))
+
     def with_members(self, members: np.ndarray) -> "Groups":
         return Groups(self.offsets, np.ascontiguousarray(members, np.int64))
 

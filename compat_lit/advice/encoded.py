@@ -112,8 +112,8 @@ class EncodedCatalog:
         if brought:
             new_items = self.new_items([item for _, item in brought.values()])
             inputs = self.run.inputs_with(new_items)
-        context = encoding.context.grown(len(brought), Groups.from_lists(own))
-        encoding = self.model.reencoded(encoding, inputs, context, is_lasting=False)
+        change = encoding.context.grown(len(brought), Groups.from_lists(own))
+        encoding = self.model.reencoded(encoding, inputs, change, is_lasting=False)
         return Request(self.catalog, encoding, asked, new_items)
 
     def unfamiliar(self, request: Request) -> list[int]:

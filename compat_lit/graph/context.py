@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -28,32 +28,25 @@ class Context:
     def empty(cls, size: int) -> "Context":
         return cls(Groups.from_lists([]), size)
 
-    def grown(self, count: int, outfits: Groups) -> "Context":
-        """With `count` more nodes and these outfits. What is known of the others is not worked out again."""
-        old, size = self.outfits, self.size + count
-        joined = Groups.join(old, outfits) if len(outfits) else old
-        starts, members = np.pad(self.memberships.offsets, (0, count), "edge"), self.memberships.members
-        if len(outfits):
-            order = np.argsort(outfits.members, kind="stable")
-            nodes, numbers = outfits.members[order], len(old) + outfits.owners[order]
-            kept = np.split(members, starts[nodes + 1])  # np.insert would take several passes
-            members = np.concatenate([*chain(*zip(kept, numbers[:, None], strict=False)), kept[-1]])
-            starts += np.repeat(np.arange(len(nodes) + 1), np.diff(nodes + 1, prepend=0, append=size + 1))
-        grown = Context(joined, size)
-        vars(grown).update(popularity=np.diff(starts), memberships=Groups(starts, members))
-        return grown
+    def grown(self, count: int, outfits: Groups) -> "Change":
+        """With `count` more nodes and these outfits."""
+        joined = Groups.join(self.outfits, outfits) if len(outfits) else self.outfits
+        return self._changed(joined, self.size + count, len(self.outfits))
 
-    def with_outfits(self, outfits: Groups, size: int) -> "Context":
+    def with_outfits(self, outfits: Groups, size: int) -> "Change":
         """In place of its own. It is quick where they start with those."""
-        if _common_start(self.outfits, outfits) < len(self.outfits):
-            return Context(outfits, size)
-        return self.grown(size - self.size, outfits.take(slice(len(self.outfits), None)))
+        return self._changed(outfits, size, _common_start(self.outfits, outfits))
 
-    def differing(self, earlier: "Context") -> np.ndarray:
-        """The nodes that are new, or that have an outfit after the first in which the two differ."""
-        start = self.outfits.offsets[_common_start(self.outfits, earlier.outfits)]
-        new = np.arange(earlier.size, self.size)
-        return np.unique(np.concatenate([self.outfits.members[start:], earlier.outfits.members[start:], new]))
+    def _changed(self, outfits: Groups, size: int, kept: int) -> "Change":
+        """The first `kept` outfits are its own. If that is all of them, their memberships are reused."""
+        context, added = Context(outfits, size), outfits.take(slice(kept, None))
+        removed = self.outfits.members[self.outfits.offsets[kept] :]
+        if not len(removed):
+            memberships = self.memberships.extended(size, added.members, kept + added.owners)
+            vars(context).update(popularity=memberships.sizes, memberships=memberships)
+        return Change(
+            context, np.unique(np.concatenate([added.members, removed, np.arange(self.size, size)]))
+        )
 
     def partners(self, nodes: np.ndarray) -> sp.coo_array:
         """`cooccurrence[nodes]`, from only their own outfits."""
@@ -118,6 +111,11 @@ class Context:
         graph.edata["shared"] = coded.clamp(min=0)
         graph.edata["distance"] = torch.where(coded > 0, 1, -coded - 1).to(torch.int8)
         return graph
+
+
+class Change(NamedTuple):
+    context: Context  # after it
+    nodes: np.ndarray  # in rising order: those that are new, or whose outfits may differ
 
 
 def _common_start(first: Groups, second: Groups) -> int:

@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from compat_lit.graph.context import Context
+from compat_lit.graph.context import Change, Context
 from compat_lit.models.encoding import Encoding
 from compat_lit.models.rows import Patched, Table, take_rows
 from compat_lit.models.scorer import Scorer
@@ -144,16 +144,16 @@ class Model(nn.Module, ABC):
         return None
 
     @torch.no_grad()
-    def reencoded(self, before: Encoding, inputs: Inputs, context: Context, is_lasting: bool) -> Encoding:
+    def reencoded(self, before: Encoding, inputs: Inputs, change: Change, is_lasting: bool) -> Encoding:
         """For more items or other outfits."""
-        if not len(changed := context.differing(before.context)):
+        context, changed = change
+        if not len(changed):
             return before
         states = self.changed_states(before, inputs, context, changed, is_lasting)
         scorer = self.decoder(inputs, context, states[-1])
         known = changed[changed < before.context.size]
-        overlooked = np.union1d(
-            before.overlooked, np.setdiff1d(changed, known[before.context.popularity[known] > 0])
-        )
+        unworn = np.setdiff1d(changed, known[before.context.popularity[known] > 0])
+        overlooked = np.union1d(before.overlooked, unworn)
         return Encoding(inputs, context, states, scorer, before.index, overlooked, before.derived)
 
     def tensor(self, array: np.ndarray) -> Tensor:

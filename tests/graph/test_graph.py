@@ -87,13 +87,13 @@ def test_a_changed_context_equals_one_built_afresh(seed, kept, more, count):
     rng = np.random.default_rng(seed)
     old, added = Context(random_groups(rng, 8, SIZE), SIZE), random_groups(rng, more, SIZE + count)
     outfits = Groups.join(old.outfits.take(slice(kept)), added)
-    changed, built = old.with_outfits(outfits, SIZE + count), Context(outfits, SIZE + count)
+    (changed, reported), built = old.with_outfits(outfits, SIZE + count), Context(outfits, SIZE + count)
     np.testing.assert_array_equal(changed.popularity, built.popularity)
     assert list(map(list, changed.memberships)) == list(map(list, built.memberships))
     nodes = rng.permutation(built.size)[:5]
     np.testing.assert_array_equal(changed.partners(nodes).toarray(), built.cooccurrence[nodes].toarray())
     differing = {*added.members, *old.outfits.take(slice(kept, None)).members, *range(SIZE, SIZE + count)}
-    assert set(changed.differing(old)) == differing
+    assert set(reported) == differing
 
 
 def test_dropping_is_symmetric_takes_self_loops_too_and_keeps_its_rates():

@@ -30,12 +30,7 @@ _spare_visits: list[Visits] = []
 class PairFeatures:
     def __init__(self, context: Context, inputs: Inputs) -> None:
         outfits, nodes = context.outfits, context.memberships
-        self.graph = (
-            outfits.offsets,
-            outfits.members.astype(INDEX),
-            nodes.offsets,
-            nodes.members.astype(INDEX),
-        )
+        self.graph = outfits.offsets, outfits.members, nodes.offsets, nodes.members
         self.items, self.size = context.items, max(len(outfits), len(nodes)) + 1
         # Visual neighbours are items, and no copy stands for them.
         knn_index = inputs["knn_index"] if context.copies is None else np.zeros((0, 0), np.int32)

@@ -170,7 +170,7 @@ def _reach_outfits(graph: Arrays, query: np.ndarray, visits: Visits) -> tuple[in
             resemblance = 1.0 if k < 0 else graph.resemblance[item, k]
             vote = resemblance * popularity / taken / (voters + ABSTENTION)
             for place in range(offsets[node + 1] - taken, offsets[node + 1]):
-                outfit = visited[INDEX(count)] = outfits[place]
+                outfit = visited[INDEX(count)] = INDEX(outfits[place])
                 count += seen[outfit] == 0  # so only a new one stays on the list, at no cost of a branch
                 seen[outfit] = SEEN
                 marks[outfit, VOTE_MARK] += vote
@@ -208,7 +208,7 @@ def _reach_nodes(graph: Arrays, query: np.ndarray, outfits: Visits, outfit_count
         completes = shared == len(query) == offsets[outfit + 1] - offsets[outfit] - 1
         state = COMPLETES if completes else SEEN
         for place in range(INDEX(offsets[outfit]), INDEX(offsets[outfit + 1])):
-            node = visited[INDEX(count)] = nodes[place]
+            node = visited[INDEX(count)] = INDEX(nodes[place])
             count += seen[node] == 0
             seen[node] = max(seen[node], state)
             marks[node, CHANCE] += chance
@@ -244,9 +244,9 @@ def _take_second_step(graph: Arrays, candidates: np.ndarray, visits: Visits, cou
         taken = min(end - graph.node_offsets[partner], 1 + int(steps * (len(offsets) - 1) / len(nodes)))
         chance = np.float32(marks[partner, CHANCE] / total / taken)
         for spot in range(end - taken, end):
-            outfit = graph.node_outfits[spot]
+            outfit = INDEX(graph.node_outfits[spot])
             for place in range(INDEX(offsets[outfit]), INDEX(offsets[outfit + 1])):
-                node = nodes[place]
+                node = INDEX(nodes[place])
                 marks[node, TWO_STEPS] += chance * np.float32(node != partner)
                 marks[node, TWO_STEP_PATHS] += np.float32(node != partner)
 
