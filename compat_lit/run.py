@@ -22,7 +22,7 @@ from compat_lit.rules.constraints import Constraints
 from compat_lit.run_folder import Manifest, checked_state, read_current, state_name, write_state
 from data_prep.catalog import Catalog
 from data_prep.catalog_files import load_catalog, save_catalog
-from data_prep.matrix import with_more_rows
+from data_prep.matrix import stored_part, with_more_rows
 from data_prep.outfits import ADDED, group_keys
 from data_prep.runtime.device import choose_device
 
@@ -174,7 +174,7 @@ class Run:
             (state / TESTED).write_bytes(safetensors.torch.save(self.tested_weights))
         (state / "provenance.safetensors").write_bytes(safetensors.numpy.save(vars(self.provenance)))
         for name, array in self.inputs.items():
-            if array is not self.catalog.features:
+            if stored_part(array) is not stored_part(self.catalog.features):
                 np.save(state / f"{INPUT}{name}.npy", array)
         encoding = self.encoding
         if len(encoding.overlooked):

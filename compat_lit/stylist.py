@@ -1,6 +1,7 @@
 """Put a trained run to work."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -31,6 +32,7 @@ from compat_lit.rules.rules import Rules
 from compat_lit.run import Provenance, Run
 from compat_lit.run_folder import MANIFEST, claim_folder, read_manifest, state_name, writing
 from data_prep.catalog import Catalog
+from data_prep.runtime.errors import InputError
 
 
 class Stylist:
@@ -62,7 +64,8 @@ class Stylist:
         if self._folder and state_name(read_manifest(self._folder)) != self.state:
             new = self.load(self._folder, self._encoded.model.device.type)
             if self._text_search.is_in_use:
-                new.search("anything")  # which indexes it, so that the next search need not wait
+                with suppress(InputError):  # all else works without it
+                    new.search("anything")  # which indexes it, so that the next search need not wait
             return new
         with self._live.changing() as records:
             records.decisions.refresh()

@@ -58,7 +58,7 @@ def temporary_matrix(folder: Path, width: int, dtype: DTypeLike, blocks: Iterabl
 
 @dataclass(frozen=True, eq=False)
 class Stacked:
-    """The rows of `known` and then those of `new`. It is read like an array, and copies only what is read."""
+    """The rows of `known` and then those of `new`. Index it like an array, by [rows] or [rows, slice]."""
 
     known: np.ndarray
     new: np.ndarray
@@ -85,8 +85,9 @@ class Stacked:
         rows, columns = key if isinstance(key, tuple) else (key, ...)
         if isinstance(rows, slice):
             rows = np.arange(*rows.indices(len(self)))
+        elif np.asarray(rows).dtype.kind != "i" or np.min(rows, initial=0) < 0:
+            rows = np.arange(len(self))[rows]
         rows = np.asarray(rows)
-        rows = np.flatnonzero(rows) if rows.dtype == bool else np.where(rows < 0, rows + len(self), rows)
         is_new = rows >= len(self.known)
         taken = np.asarray(self.known[np.where(is_new, 0, rows), columns], self.dtype)
         taken[is_new] = self.new[rows[is_new] - len(self.known), columns]

@@ -135,7 +135,7 @@ class EncodedCatalog:
             own = self.model.appearance(new, np.arange(1))
 
         def scored(queries: Groups, pool: np.ndarray, count: int) -> Scored:
-            index, count = request.encoding.index, count + LIKENESS_SHORTLIST
+            index, count = request.encoding.index, max(LIKENESS_SHORTLIST, 2 * count)
             indexed, overlooked = request.encoding.split_by_index(pool)
             if index and len(indexed) > max(count, EXACT_LIKENESS_UP_TO):
                 pool = np.union1d(index.search(own, indexed, count)[0], overlooked)

@@ -15,12 +15,9 @@ class LiveRun:
     """Each change puts a new `selector` in place, so a call that is under way keeps the one that it has."""
 
     def __init__(self, run: Run, records: ShopRecords) -> None:
-        self.stored, self.records = EncodedCatalog(run), records
-        self.selector = CandidateSelector(self.stored)
-        self._lock = Lock()
-        self._decisions: object = None  # the records that `selector` stands for
-        self._stock: object = None
-        self._apply()
+        self.records, self._lock = records, Lock()
+        stored = EncodedCatalog(run)
+        self._apply(stored, CandidateSelector(stored))
         self.selector.encoded.request([])  # encodes the graph, if the run has no stored encoding
 
     @contextmanager
@@ -30,23 +27,30 @@ class LiveRun:
             try:
                 yield self.records
             finally:
-                self._apply()
+                self._apply(self.stored, self.selector, self._decisions, self._stock)
 
     def add(self, stored: EncodedCatalog) -> None:
-        """In place of its own, with more items or outfits. The rules stay until the run is loaded again."""
+        """In place of its own, with more items or outfits."""
         with self._lock:
             if len(stored.catalog) > len(self.stored.catalog):
-                self.selector, self._stock = CandidateSelector(stored, self.selector.constraints()), None
-            self.stored, self._decisions = stored, None
-            self._apply()
+                self._apply(stored, CandidateSelector(stored, self.selector.constraints()))
+            else:
+                self._apply(stored, self.selector, had_stock=self._stock)
 
-    def _apply(self) -> None:
-        selector, catalog = self.selector, self.stored.catalog
-        decisions, stock = self.records.decisions, self.records.stock
-        if decisions.records is not self._decisions:
+    def _apply(
+        self,
+        stored: EncodedCatalog,
+        selector: CandidateSelector,
+        had_decisions: object = None,
+        had_stock: object = None,
+    ) -> None:
+        """Serve `selector` once it has the latest records. It stands for those that it `had`."""
+        catalog, decisions, stock = stored.catalog, self.records.decisions, self.records.stock
+        if decisions.records is not had_decisions:
             served = with_approved(catalog, decisions)
-            start = self.stored if self._decisions is None else selector.encoded
+            start = stored if had_decisions is None else selector.encoded
             selector = selector.with_decisions(start.with_outfits_of(served), decisions.in_force())
-        if stock.records is not self._stock:
-            selector = selector.with_stock(stock.mask(catalog, self.stored.run.read_at))
-        self.selector, self._decisions, self._stock = selector, decisions.records, stock.records
+        if stock.records is not had_stock:
+            selector = selector.with_stock(stock.mask(catalog, stored.run.read_at))
+        self.stored, self.selector = stored, selector
+        self._decisions, self._stock = decisions.records, stock.records

@@ -27,7 +27,7 @@ LEAST_VARIANCE = 1e-8  # less is rounding, as when all photos are the same
 
 INDEXED_ABOVE = 16_000  # items. The photos of fewer are kept in memory.
 EXACT_UP_TO = 1024  # rows of a pool
-SHORTLIST = 512  # for each tier, beyond what is asked for
+SHORTLIST = 512  # for each tier. It is the same for most counts, so that their answers start alike.
 TIER_DEVIATIONS = 1.0
 MOST_DEVIATIONS = 8.0  # that a photo is expected to add
 
@@ -125,7 +125,7 @@ class PhotoMatch:
         best_photo = self.search.mean @ self.vector + MOST_DEVIATIONS
         while len(pool):
             is_in_tier = by_columns >= by_columns.max() - TIER_DEVIATIONS
-            chosen.append(self._best_photos(pool[is_in_tier], count + SHORTLIST))
+            chosen.append(self._best_photos(pool[is_in_tier], max(SHORTLIST, 2 * count)))
             scores = np.sort(np.append(scores, self.scores(chosen[-1])))[-count:]
             may_win = ~is_in_tier & (by_columns > scores[0] - best_photo)
             pool, by_columns = pool[may_win], by_columns[may_win]

@@ -24,6 +24,7 @@ WORD_WEIGHT = 8.0  # a word that makes up a whole value. One among many others c
 @dataclass
 class TextSearch:
     selector: CandidateSelector
+    is_in_use: bool = False
 
     def scores(self, text: str) -> Scores:
         """Without a text-and-image model, minus infinity for an item that has none of the words."""
@@ -31,6 +32,7 @@ class TextSearch:
             raise InputError(f"A search needs some words, such as 'navy dress', and at most {MOST_WORDS}.")
         by_words = self._by_words(text)
         match = self._photos and self._photos.match(text, by_words)
+        self.is_in_use = True
 
         def scored(queries: Groups, pool: np.ndarray, count: int) -> Scored:
             if match:
@@ -40,10 +42,6 @@ class TextSearch:
             return rows[None], np.where(by_words[rows] > 0, by_words[rows], -np.inf)[None]
 
         return scored
-
-    @property
-    def is_in_use(self) -> bool:
-        return "_words" in vars(self)
 
     def _by_words(self, text: str) -> np.ndarray:
         """Each word counts in the column where it matches best. Only the items that have one are visited."""

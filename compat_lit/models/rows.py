@@ -10,6 +10,7 @@ from torch.nn.functional import embedding
 
 IN_BASE, STALE = 0, -1  # a row's place. Any other is its number among the kept rows, from 1.
 FEW_ROWS = 1024  # are computed together, since most of them will be needed, and each pass has its overhead
+NO_ROWS = np.zeros(0, np.int64)
 MOST_UNUSED = 4096  # kept rows, beyond as many as are in use
 
 
@@ -42,8 +43,8 @@ class Patched:
     ) -> None:
         self.base, self.compute = base, compute
         self.places = np.zeros(max(len(base), changed[-1] + 1), np.int32)
-        self._together = changed if len(changed) <= FEW_ROWS else changed[:0]
-        self._kept = _Kept(take_rows(base, changed[:0]))
+        self._first_batch = changed if len(changed) <= FEW_ROWS else NO_ROWS
+        self._kept = _Kept(take_rows(base, NO_ROWS))
         if is_lasting and isinstance(base, Patched):
             self._take_over(base)
         self.places[changed] = STALE
@@ -64,12 +65,16 @@ class Patched:
         taken = take_rows(self.base, np.where(is_patched, 0, rows), columns)
         if len(patched := rows[is_patched]):
             with self._kept.lock:
-                if len(stale := patched[self.places[patched] == STALE]):
-                    stale = np.union1d(stale, self._together)
-                    self.places[stale], self._together = self._kept.append(self.compute(stale)), stale[:0]
+                self._compute_stale(patched)
                 values = take_rows(self._kept.values, self.places[patched] - 1, columns)
             taken[torch.from_numpy(is_patched)] = values
         return taken
+
+    def _compute_stale(self, rows: np.ndarray) -> None:
+        if len(stale := rows[self.places[rows] == STALE]):
+            stale = np.union1d(stale, self._first_batch)
+            self.places[stale] = self._kept.append(self.compute(stale))
+            self._first_batch = NO_ROWS
 
 
 Table = np.ndarray | Tensor | Patched

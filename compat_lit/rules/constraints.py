@@ -55,11 +55,12 @@ class Constraints:
         self.excluded |= self.excluded.T
         whole_looks = (list(dict.fromkeys(number[name] for name in own)) for own in rules.whole_looks)
         self.whole_looks = [own for own in whole_looks if not self.excluded[np.ix_(own, own)].any()]
+        self._attributes = catalog.attributes
         self._place_items(catalog, catalog.codes("category"))
 
     def with_items(self, catalog: Catalog, categories: np.ndarray) -> "Constraints":
-        """For further items. The rules stay, unless the codes of the `categories` show a new one."""
-        if categories.max() >= len(self.slot_of_category):
+        """For further items, by their codes of `categories`. A new category or column may bring new rules."""
+        if categories.max() + 1 > len(self.slot_of_category) or catalog.attributes != self._attributes:
             return Constraints(catalog)
         changed = copy(self)
         changed._place_items(catalog, categories)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import weakref
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ import pytest
 import torch
 
 from compat_lit import Stylist
-from compat_lit.advice import encoded
+from compat_lit.advice import encoded, live
 from compat_lit.advice.encoded import EncodedCatalog
 from compat_lit.graph.context import Context
 from compat_lit.models import rows
@@ -219,6 +220,27 @@ def test_what_a_call_or_a_reload_leaves_is_freed_without_the_garbage_collector(f
         gc.enable()
 
 
+def test_an_add_that_is_interrupted_leaves_the_bans_and_the_stock_in_force(run, monkeypatch):
+    stylist = Stylist(run)
+    banned, sold_out = stylist.complete("red-0-3", "Footwear", 2)["item_id"]
+    stylist.decide("ban", ["red-0-3", banned])
+    stylist.set_stock({sold_out: False})
+    before = stylist.complete("red-0-3", "Footwear")
+    monkeypatch.setattr(live, "with_approved", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        stylist.add([{"item_id": "new", "features": run.catalog.features[0]}])
+    assert stylist.complete("red-0-3", "Footwear").equals(before) and stylist.catalog is run.catalog
+
+
+def test_an_added_column_brings_its_rules(run):
+    kinds = {"his": ("Tops", "male"), "hers": ("Footwear", "female")}
+    stylist = Stylist(run).add(
+        {"item_id": name, "features": run.catalog.features[0], "category": category, "gender": gender}
+        for name, (category, gender) in kinds.items()
+    )
+    assert stylist.rules.keep_to == ["gender"] and stylist.complete("his", allow=["hers"]).empty
+
+
 def test_added_items_copy_none_of_the_large_tables(run):
     own, stylist = run.catalog.features, Stylist(run)
     for row in (3, 4):
@@ -230,7 +252,17 @@ def test_added_items_copy_none_of_the_large_tables(run):
 
 @pytest.mark.parametrize(
     "key",
-    [2, 6, -1, slice(3, None), slice(None, 0), [6, 0, 5], np.array([[1, 6], [5, 5]]), np.arange(7) % 2 == 0],
+    [
+        2,
+        6,
+        -1,
+        [],
+        slice(3, None),
+        slice(None, 0),
+        [6, 0, 5],
+        np.array([[1, 6], [5, 5]]),
+        np.arange(7) % 2 == 0,
+    ],
 )
 def test_a_stacked_matrix_reads_like_the_joined_one(key):
     known, new = np.arange(15, dtype=np.float16).reshape(5, 3), np.full((2, 3), [[0.1], [0.2]], np.float32)
@@ -238,3 +270,9 @@ def test_a_stacked_matrix_reads_like_the_joined_one(key):
     np.testing.assert_array_equal(stacked[key], joined[key], strict=True)
     np.testing.assert_array_equal(stacked[key, 1:], joined[key, 1:], strict=True)
     np.testing.assert_array_equal(matrix.with_more_rows(known[:, 0], new[:, 0])[key], joined[:, 0][key])
+
+
+@pytest.mark.parametrize("key", [7, -8, np.ones(6, bool)])
+def test_a_stacked_matrix_refuses_rows_that_it_lacks(key):
+    with pytest.raises(IndexError):
+        matrix.with_more_rows(np.zeros((5, 3)), np.ones((2, 3)))[key]

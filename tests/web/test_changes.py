@@ -8,6 +8,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from unittest.mock import Mock
 
 import httpx
 import pytest
@@ -181,11 +182,14 @@ def test_a_link_that_is_pointed_at_another_run_is_followed(own_run, features_run
     assert stylist.latest().state == Run.load(own_run).state != stylist.state
 
 
-def test_a_new_state_is_indexed_for_search_only_if_the_old_one_was_searched(own_run):
+def test_a_new_state_is_indexed_for_search_only_if_the_old_one_was_searched(own_run, monkeypatch):
     searched, other = Stylist.load(own_run), Stylist.load(own_run)
     searched.search("red")
     Stylist.load(own_run).add(outfits=[PAIR]).save(own_run, overwrite=True)
     assert [own.latest()._text_search.is_in_use for own in (searched, other)] == [True, False]
+
+    monkeypatch.setattr(Stylist, "search", Mock(side_effect=InputError("The weights could not be loaded.")))
+    assert searched.latest().state != searched.state
 
 
 def test_a_kill_loses_no_acknowledged_decision(own_run):

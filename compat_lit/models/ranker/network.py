@@ -127,18 +127,18 @@ class Ranker(Model):
         for depth, base in enumerate(before.states):
             if depth:
                 changed = reached(before, context, changed, with_other_edges)
-            compute = partial(self._state, inputs, context, states[-1:], depth)
+            compute = partial(self._state, inputs, context, states[-1] if depth else None, depth)
             states.append(Patched(base, changed, compute, is_lasting))
         return states
 
     @torch.no_grad()
     def _state(
-        self, inputs: Inputs, context: Context, below: list[Table], depth: int, nodes: np.ndarray
+        self, inputs: Inputs, context: Context, below: Table | None, depth: int, nodes: np.ndarray
     ) -> Tensor:
         """These nodes' rows of `states[depth]`, from the table `below` it, if there is one."""
-        if below:
+        if below is not None:
             sources, adjacency = ranker_block(inputs, context, nodes)
-            h = self.layers[depth - 1](take_rows(below[0], sources), adjacency.to(self.device))
+            h = self.layers[depth - 1](take_rows(below, sources), adjacency.to(self.device))
         else:
             h = self._embed(inputs, context, nodes)
         return self.ranking.item_vectors(h) if depth == len(self.layers) else h

@@ -126,29 +126,35 @@ def put_partners(
         outfit_count, _ = _reach_outfits(graph, query, outfits)
         node_count = _reach_nodes(graph, query, outfits, outfit_count, nodes)
         _wipe(outfits, outfit_count)
-        totals, seen, visited = outfits  # from here on they count for nodes
+        totals = outfits  # wiped, they serve for nodes
         count = 0
         for node in nodes.visited[:node_count]:
             chance = nodes.marks[node, CHANCE] + nodes.marks[node, KNN_CHANCE]
-            is_near_pool = node >= len(categories) or is_wanted[categories[node]]
-            first, last = (
-                (starts[node], starts[node + 1]) if is_near_pool and node + 1 < len(starts) else (0, 0)
-            )
-            for place in range(first - 1, last):  # the node itself, then its listeners
-                other = node if place < first else INDEX(rows[place])
-                if is_in_pool[other]:
-                    visited[INDEX(count)] = other
-                    count += seen[other] == 0
-                    seen[other] = SEEN
-                    totals[other, CHANCE] += chance * (1 if place < first else weights[place])
-        best = visited[:count]
+            if is_in_pool[node]:
+                count = _credit(totals, count, node, chance)
+            if node + 1 < len(starts) and (node >= len(categories) or is_wanted[categories[node]]):
+                for place in range(starts[node], starts[node + 1]):
+                    listener = INDEX(rows[place])
+                    if is_in_pool[listener]:
+                        count = _credit(totals, count, listener, chance * weights[place])
+        best, seen = totals.visited[:count], totals.seen
         if count > most:
-            best = best[np.argpartition(-totals[best, CHANCE], most)]
+            best = best[np.argpartition(-totals.marks[best, CHANCE], most)]
             seen[best[most:]] = 0
         others = shortlist[seen[shortlist] == 0][: len(shortlist) - min(count, most)]
         shortlist[: len(others)], shortlist[len(others) :] = others, best[:most]
-        _wipe(outfits, count)
+        _wipe(totals, count)
         _wipe(nodes, node_count)
+
+
+@compiled
+def _credit(totals: Visits, count: int, node: int, chance: float) -> int:
+    """How many nodes have any, now."""
+    totals.marks[node, CHANCE] += chance
+    totals.visited[INDEX(count)] = node
+    count += totals.seen[node] == 0
+    totals.seen[node] = SEEN
+    return count
 
 
 @compiled
