@@ -103,7 +103,7 @@ def _calls_on(stylist: Any) -> dict[str, Callable[[int], object]]:
         "approve, and ask about it": lambda n: (stylist.decide("approve", unseen(n + 50)), ask(n + 50)),
         "add an outfit": lambda n: stylist.add(outfits=[unseen(n + 100)]),
         "add an item": lambda n: stylist.add([item(n)]),
-        "complete, after all these": ask,
+        "complete, after all these": lambda n: ask(n + 300),
     }
 
 

@@ -98,8 +98,8 @@ class Run:
 
     def with_catalog(self, catalog: Catalog, inputs: Inputs) -> "Run":
         """For further items or other outfits. Only what that changes is encoded again."""
-        run = replace(self, catalog=catalog, inputs=self.model.linked(inputs, catalog.groups))
         change = self.encoding.context.with_outfits(catalog.groups, len(catalog))
+        run = replace(self, catalog=catalog, inputs=self.model.linked(inputs, change.context))
         vars(run)["encoding"] = self.model.reencoded(self.encoding, run.inputs, change, is_lasting=True)
         return run
 
@@ -114,7 +114,7 @@ class Run:
         if self.tested_weights:
             model = deepcopy(model)
             model.load_state_dict(self.tested_weights, strict=False)
-        inputs = model.linked(self.inputs, self.catalog.split("train"))
+        inputs = model.linked(self.inputs, Context(self.catalog.split("train"), len(self.catalog)))
         return replace(self, model=model, inputs=inputs, tested_weights={})
 
     def save(self, folder: Path, job: dict[str, str] | None = None) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from data_prep.groups import Groups
 from data_prep.matrix import read_blocks, side_by_side, with_more_rows
@@ -109,7 +110,8 @@ class Catalog:
 
     @cached_property
     def ids(self) -> pd.Index:
-        return pd.Index(self.items["item_id"])
+        """In one chunk, or Arrow would join them all to look up a few."""
+        return pd.Index(pa.chunked_array(self.items["item_id"]).combine_chunks(), dtype="str", name="item_id")
 
     def column(self, name: str) -> list[str]:
         """As a list: looking up a few rows through pandas would outlast a whole query."""

@@ -19,7 +19,6 @@ from compat_lit.models.vector_index import VectorIndex
 from data_prep.catalog import Catalog
 from data_prep.features.mix import Mix
 from data_prep.features.photos import Photo
-from data_prep.groups import Groups
 from data_prep.matrix import read_blocks
 from data_prep.runtime.settings import build
 
@@ -84,8 +83,8 @@ class Model(nn.Module, ABC):
         """The inputs for these items, which will follow those of `among` if it is given."""
         return {"features": catalog.features}
 
-    def linked(self, inputs: Inputs, outfits: Groups) -> Inputs:
-        """What `featurize` would have given if the catalogue had had these outfits."""
+    def linked(self, inputs: Inputs, context: Context) -> Inputs:
+        """What `featurize` would have given if the catalogue had had the context's outfits."""
         return inputs
 
     def adapt(self, catalog: Catalog) -> None:

@@ -20,6 +20,7 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from compat_lit.datamodule import CompatDataModule, has_enough, require_enough_groups
+from compat_lit.graph.context import Context
 from compat_lit.models.base import build_model
 from compat_lit.models.module import CompatModule, module_of
 from compat_lit.run import Provenance, Run
@@ -76,7 +77,7 @@ def refit(run: Run, checkpoints: Path) -> Run:
     everything = replace(catalog, splits=np.full_like(catalog.splits, TRAIN), holdout="")
     module = module_type(network.train(), everything, training, run.settings["seed"] + 1)
     if not catalog.holdout:  # whose items were left out of the orders
-        module.inputs = network.linked(run.inputs, catalog.groups)
+        module.inputs = network.linked(run.inputs, Context(catalog.groups, len(catalog)))
     steps = ceil(module_type.refit_share * run.history[-1]["step"])
     options = on_one_process(run) | {
         "max_steps": steps,

@@ -20,6 +20,7 @@ from compat_lit.decisions.approved import has_approved
 from compat_lit.decisions.records import ShopRecords
 from compat_lit.decisions.store import now
 from compat_lit.evaluation.evaluation import Evaluation
+from compat_lit.graph.context import Context
 from compat_lit.models.base import build_module
 from compat_lit.models.module import module_of
 from compat_lit.reporting.report import Section
@@ -169,7 +170,8 @@ class Job:
     def _to_serve(self, run: Run) -> Run:
         if self.settings["refit"]:
             run = refit(run, self.checkpoints)
-        return replace(run, inputs=run.model.linked(run.inputs, run.catalog.groups), read_at=self.read_at)
+        everything = Context(run.catalog.groups, len(run.catalog))
+        return replace(run, inputs=run.model.linked(run.inputs, everything), read_at=self.read_at)
 
     def _follow(self, catalog: Catalog) -> None:
         """Train when the first process does. Until they have met, nothing is written that could mislead."""

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from torch import nn
 
+from compat_lit.graph.context import Context
 from compat_lit.models.base import Inputs, Scaler
 from compat_lit.models.ranker.knn import NO_NEIGHBOUR, nearest
 from compat_lit.models.ranker.tags import Tags, value_keys
 from compat_lit.models.ranker.visual import VisualVectors
 from compat_lit.models.rows import take_rows
 from data_prep.catalog import Catalog
-from data_prep.groups import Groups
 from data_prep.matrix import with_more_rows
 
 SHARPNESS = 4  # in a vote, a neighbour at cosine c counts exp(SHARPNESS · (c − 1)) as much as the item itself
@@ -43,7 +43,7 @@ class ItemFeaturizer(nn.Module):
     def forward(self, catalog: Catalog, scaler: Scaler, among: Inputs | None) -> Inputs:
         own = self.visual(catalog, scaler, among)
         own["tags"], own["category"] = self.tags(catalog), value_keys(catalog, "category")
-        own["eligible"] = self._eligible(catalog.groups, len(catalog))
+        own["eligible"] = self._eligible(Context(catalog.groups, len(catalog)))
         own |= {name: np.zeros((len(catalog), self.neighbours), kind) for name, kind in KNN_TYPES.items()}
         first = len(among["visual"]) if among else 0
         categories, eligible = (
@@ -57,9 +57,9 @@ class ItemFeaturizer(nn.Module):
                 own[name][rows[asking] - first] = values
         return own
 
-    def linked(self, inputs: Inputs, outfits: Groups) -> Inputs:
+    def linked(self, inputs: Inputs, context: Context) -> Inputs:
         """Items are compared only with those that have become eligible, unless they have lost a neighbour."""
-        before, eligible = np.asarray(inputs["eligible"]), self._eligible(outfits, len(inputs["visual"]))
+        before, eligible = np.asarray(inputs["eligible"]), self._eligible(context)
         if np.array_equal(eligible, before):
             return inputs
         linked = inputs | {"eligible": eligible} | {name: np.array(inputs[name]) for name in KNN_TYPES}
@@ -76,8 +76,8 @@ class ItemFeaturizer(nn.Module):
                 linked[name][rows[asking]] = values
         return linked
 
-    def _eligible(self, outfits: Groups, items: int) -> np.ndarray:
-        return np.bincount(outfits.members, minlength=items) >= self.worn_neighbours
+    def _eligible(self, context: Context) -> np.ndarray:
+        return context.popularity >= self.worn_neighbours
 
     def _by_category(
         self, visual: np.ndarray, categories: np.ndarray, wanted: np.ndarray

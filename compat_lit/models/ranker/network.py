@@ -104,8 +104,8 @@ class Ranker(Model):
     def featurize(self, catalog: Catalog, among: Inputs | None = None) -> Inputs:
         return self.featurizer(catalog, self.scaler, among) | bought_together(catalog, among)
 
-    def linked(self, inputs: Inputs, outfits: Groups) -> Inputs:
-        return self.featurizer.linked(inputs, outfits)
+    def linked(self, inputs: Inputs, context: Context) -> Inputs:
+        return self.featurizer.linked(inputs, context)
 
     def encode(self, inputs: Inputs, context: Context) -> Tensor:
         whole = Neighbourhood.whole(ranker_graph(inputs, context), len(self.layers))
