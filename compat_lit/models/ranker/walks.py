@@ -86,13 +86,20 @@ def find_pair_features(
     features: np.ndarray,
     known: np.ndarray,
 ) -> None:
+    block, resembling = -1, np.empty(candidates.shape[1])
     for index in range(first, len(features), stride):
         query = np.sort(members[offsets[index] : offsets[index + 1]])  # so that sums ignore the given order
         outfit_count, cast = _reach_outfits(graph, query, outfits)
         node_count = _reach_nodes(graph, query, outfits, outfit_count, nodes)
-        offered = candidates[index * len(candidates) // len(features)]
+        earlier, block = block, index * len(candidates) // len(features)
+        offered = candidates[block]
+        if block != earlier:
+            for place, node in enumerate(offered):
+                resembling[place] = _resembling_outfits(graph, node)
         _take_second_step(graph, offered, nodes, node_count)
-        _read(graph, query, offered, nodes, cast, features[index], known[index])
+        _read(graph, query, offered, nodes, features[index], known[index])
+        votes_per_outfit = cast / max(1, len(graph.outfit_offsets) - 1)
+        features[index, :, EXPECTED_VOTES] = VOTE_SCALE * votes_per_outfit * resembling
         _wipe(outfits, outfit_count)
         _wipe(nodes, node_count)
 
@@ -211,20 +218,22 @@ def _reach_nodes(graph: Arrays, query: np.ndarray, outfits: Visits, outfit_count
         overlap, shared = outfits.marks[outfit, OVERLAP], outfits.marks[outfit, SHARED]
         knn_chance, stand_ins = outfits.marks[outfit, KNN_CHANCE], outfits.marks[outfit, KNN_OVERLAP]
         knn_overlap = overlap + stand_ins if stand_ins else stand_ins
+        votes = outfits.marks[outfit, VOTE_MARK]
         completes = shared == len(query) == offsets[outfit + 1] - offsets[outfit] - 1
         state = COMPLETES if completes else SEEN
         for place in range(INDEX(offsets[outfit]), INDEX(offsets[outfit + 1])):
             node = visited[INDEX(count)] = INDEX(nodes[place])
             count += seen[node] == 0
             seen[node] = max(seen[node], state)
-            marks[node, CHANCE] += chance
-            marks[node, STRENGTH] += strength
-            marks[node, OVERLAP] = max(marks[node, OVERLAP], overlap)
             marks[node, KNN_CHANCE] += knn_chance
             marks[node, KNN_OVERLAP] = max(marks[node, KNN_OVERLAP], knn_overlap)
-            marks[node, VOTE_MARK] += outfits.marks[outfit, VOTE_MARK]
-            marks[node, SHARED] += np.float32(shared > 0)
-            marks[node, SHARED_TWICE] += np.float32(shared > 1)
+            marks[node, VOTE_MARK] += votes
+            if shared:  # most outfits are reached only through a visual neighbour
+                marks[node, CHANCE] += chance
+                marks[node, STRENGTH] += strength
+                marks[node, OVERLAP] = max(marks[node, OVERLAP], overlap)
+                marks[node, SHARED] += np.float32(1)
+                marks[node, SHARED_TWICE] += np.float32(shared > 1)
     for item in query:
         marks[item] = 0
     return count
@@ -253,8 +262,9 @@ def _take_second_step(graph: Arrays, candidates: np.ndarray, visits: Visits, cou
             outfit = INDEX(graph.node_outfits[spot])
             for place in range(INDEX(offsets[outfit]), INDEX(offsets[outfit + 1])):
                 node = INDEX(nodes[place])
-                marks[node, TWO_STEPS] += chance * np.float32(node != partner)
-                marks[node, TWO_STEP_PATHS] += np.float32(node != partner)
+                is_other = np.float32(node != partner)
+                marks[node, TWO_STEPS] += chance * is_other
+                marks[node, TWO_STEP_PATHS] += is_other
 
 
 @compiled
@@ -263,14 +273,12 @@ def _read(
     query: np.ndarray,
     candidates: np.ndarray,
     visits: Visits,
-    cast: float,
     features: np.ndarray,
     known: np.ndarray,
 ) -> None:
     marks, offsets, visual, knn_index = visits.marks, graph.node_offsets, graph.visual, graph.knn_index
     query_visual = visual[graph.items[query]]
     query_popularity = np.log1p(offsets[query + 1] - offsets[query]).mean()
-    votes_per_outfit = cast / max(1, len(graph.outfit_offsets) - 1)
     inherited = np.zeros(len(INHERITED), np.float32)
     for c, node in enumerate(candidates):
         item = graph.items[node]
@@ -294,7 +302,6 @@ def _read(
         features[c, BEST_COSINE] = best
         features[c, MEAN_COSINE] = total / len(query)
         features[c, VOTES] = VOTE_SCALE * votes
-        features[c, EXPECTED_VOTES] = VOTE_SCALE * votes_per_outfit * _resembling_outfits(graph, node)
         features[c, POPULARITY] = offsets[node + 1] - offsets[node]
         features[c, QUERY_POPULARITY] = query_popularity
         features[c, QUERY_SHARE] = 1 / len(query)
