@@ -105,7 +105,7 @@ def scale(work: Path, items: int = 100_000) -> Iterator[Side]:
 
 
 def million(work: Path) -> Iterator[Side]:
-    """Not run by default: it takes over half an hour, and tens of gigabytes of disk."""
+    """Not run by default: it takes about half an hour, and 30 GB of disk."""
     return scale(work, 1_000_000)
 
 
