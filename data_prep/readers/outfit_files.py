@@ -41,6 +41,11 @@ def read_outfits(catalog: Catalog, path: Path, columns: Columns | None, split_se
         path, headers | {"items": ", ".join(table.attrs["headers"][name] for name in names)}
     )
     cells = pd.concat([_listed_ids(catalog, table[name]) for name in names]).sort_index(kind="stable")
+    if len(table) and cells.empty:
+        raise InputError(
+            f"{path} has rows, but its column {table.attrs['headers'][names[0]]} is empty. "
+            "Fill in the items, or remove the file to go without outfits."
+        )
     if "outfit_id" not in table:
         if len(table) and cells.index.is_unique:
             raise InputError(

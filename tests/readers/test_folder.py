@@ -184,3 +184,10 @@ def test_bad_features_are_named(tmp_path, arrays, message):
     np.savez(tmp_path / "f.npz", **arrays)
     with pytest.raises(InputError, match=message):
         with_supplied_features(read(tmp_path), tmp_path / "f.npz")
+
+
+def test_outfits_whose_items_are_all_missing_are_refused(tmp_path):
+    (tmp_path / "items.csv").write_text("item_id,category\na,Tops\nb,Bags\n")
+    (tmp_path / "outfits.csv").write_text("outfit_id,SKU\n1,\n1,\n")
+    with pytest.raises(InputError, match=r"outfits\.csv has rows, but its column SKU is empty"):
+        folder.read(tmp_path)
