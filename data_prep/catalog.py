@@ -82,23 +82,23 @@ class Catalog:
     def rows_of(self, names: pd.Series | pd.Index) -> np.ndarray:
         """The row of each id or SKU, or −1."""
         codes, distinct = pd.factorize(names)
-        rows = map(self.row_of, distinct.tolist())
-        return np.array([-1 if row is None else row for row in rows], np.int64)[codes]
+        return np.fromiter(map(self.first_row, distinct.tolist()), np.int64)[codes]
 
     def row_of(self, name: str) -> int | None:
         """That of an id or a SKU."""
         row = self._rows.get(name)
         return self._rows.get(self.skus.get(name, "")) if row is None else row
 
+    def first_row(self, *names: str) -> int:
+        """That of the first name that has one, or −1."""
+        for name in names:
+            if (row := self.row_of(name)) is not None:
+                return row
+        return -1
+
     def lasting_name(self, item: str) -> str:
         """One of its SKUs if it has any, since a shop may rename the colour that is part of an id."""
         return self._sku_of.get(item, item)
-
-    def row_of_either(self, name: str, other: str) -> int:
-        """Or −1."""
-        row = self.row_of(name)
-        row = self.row_of(other) if row is None else row
-        return -1 if row is None else row
 
     @cached_property
     def _rows(self) -> dict[str, int]:

@@ -29,9 +29,7 @@ def has_approved(catalog: Catalog, split: str) -> bool:
 
 def rows_of(decisions: Sequence[Decision], catalog: Catalog) -> Groups:
     """With −1 for an item that the catalogue does not have."""
-    return Groups.from_lists(
-        list(map(catalog.row_of_either, own.lasting_names, own.items)) for own in decisions
-    )
+    return Groups.from_lists(list(map(catalog.first_row, own.lasting_names, own.items)) for own in decisions)
 
 
 def with_approved(catalog: Catalog, log: DecisionLog) -> Catalog:

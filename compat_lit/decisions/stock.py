@@ -62,7 +62,7 @@ class StockLog(Store):
             if (item := key.removeprefix(REPORT)) == key:
                 continue
             available, was_listed, lasting_name = value
-            if (row := catalog.row_of_either(lasting_name, item)) >= 0:
+            if (row := catalog.first_row(lasting_name, item)) >= 0:
                 changed = records[CHANGE + item].value if CHANGE + item in records else 0
                 is_outdated = listed[row] != was_listed or time < changed <= read_at
                 yield Report(item, row, available, read_at < time or not is_outdated, changed >= time)

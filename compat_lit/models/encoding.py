@@ -32,9 +32,8 @@ class Encoding:
     def split_by_index(self, pool: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of some nodes in rising order, those that the index has, and those that it would overlook."""
         indexed = pool[: pool.searchsorted(len(self.index.parts) if self.index else 0)]
-        places = pool.searchsorted(self.overlooked)
-        places = places[places < len(pool)]
-        return indexed, pool[places[pool[places] == self.overlooked[: len(places)]]]
+        is_in_pool = pool.searchsorted(self.overlooked, "right") > pool.searchsorted(self.overlooked)
+        return indexed, self.overlooked[is_in_pool]
 
     def arrays(self) -> dict[str, np.ndarray]:
         """For storing, apart from the inputs and the context."""

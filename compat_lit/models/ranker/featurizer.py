@@ -63,11 +63,8 @@ class ItemFeaturizer(nn.Module):
         if np.array_equal(eligible, before):
             return inputs
         linked = inputs | {"eligible": eligible} | {name: np.array(inputs[name]) for name in KNN_TYPES}
-        categories, is_gained, is_lost = (
-            np.asarray(inputs["category"]),
-            eligible & ~before,
-            before & ~eligible,
-        )
+        categories = np.asarray(inputs["category"])
+        is_gained, is_lost = eligible & ~before, before & ~eligible
         for rows, details in self._by_category(inputs["visual"], categories, categories[eligible != before]):
             count = min(self.neighbours, int(is_gained[rows].sum()))
             _merge(linked, rows, _neighbours(rows, details, is_gained, np.arange(len(rows)), count))

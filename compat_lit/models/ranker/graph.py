@@ -23,7 +23,7 @@ def ranker_graph(inputs: Inputs, context: Context, into: np.ndarray | None = Non
 def ranker_block(inputs: Inputs, context: Context, into: np.ndarray) -> tuple[np.ndarray, Adjacency]:
     """The nodes that those of `into` hear from, which start with their own, and the edges between them.
 
-    DGL's `to_block` gives the same, but takes longer than encoding what one outfit changes.
+    DGL's `to_block` gives the same, but is slower for so few nodes, and a call would have to import DGL.
     """
     sources, places, data = _edges(inputs, context, into)
     numbers, nodes = pd.factorize(np.concatenate([into, sources]))

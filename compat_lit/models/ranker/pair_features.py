@@ -63,11 +63,8 @@ class PairFeatures:
     ) -> np.ndarray:
         """In each query's shortlist, up to `most` nodes that its walks say the most of replace the last."""
         assert encoding.index
-        arrays, shortlists, lists = (
-            self._arrays(queries, queries.members),
-            shortlists.copy(),
-            listeners(encoding),
-        )
+        arrays, lists = self._arrays(queries, queries.members), listeners(encoding)
+        shortlists = shortlists.copy()
         offered = (lists.indptr, lists.indices, lists.data), encoding.index.parts, pool
         with _borrowed_visits(self.size) as outfits, _borrowed_visits(self.size) as nodes:
             put_partners(arrays, outfits, nodes, *offered, queries.offsets, queries.members, most, shortlists)

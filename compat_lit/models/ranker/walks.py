@@ -2,7 +2,8 @@
 
 The work per query is bounded, whatever the size of the graph or of its hubs, and no items × items
 matrix is ever formed. The loops index arrays and do not slice them, because in Numba a slice costs
-more than the step that it serves.
+more than the step that it serves. Their users stay in this file, since Numba's cache does not notice
+a change in another.
 """
 
 from typing import NamedTuple
